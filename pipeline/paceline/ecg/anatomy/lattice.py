@@ -1,0 +1,80 @@
+"""The close-packed lattice: three axes at 60 degrees, and 12 equidistant neighbours.
+
+Its sites are the points (i, j, k) of a cubic grid whose sum is even. With an odd number of points along j
+and k, these are the even flat indices, so half the flat index numbers the sites, and a step in any
+direction changes that number by a constant.
+"""
+
+import itertools
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from paceline.runtime.arrays import Array
+
+# Steps on the cubic grid to every site within sqrt(7) spacings that no nearer site hides, nearest first.
+STEPS = np.array(
+    sorted(
+        (
+            step
+            for step in itertools.product(range(-3, 4), repeat=3)
+            if sum(step) % 2 == 0
+            and 0 < np.dot(step, step) <= 14
+            and math.gcd(step[0], step[1], sum(step) // 2) == 1
+        ),
+        key=lambda step: int(np.dot(step, step)),
+    )
+)
+NEIGHBOURS = 12  # the first of STEPS
+_BORDER = 3  # grid points without cells, so that no step leaves the grid
+
+
+@dataclass(frozen=True)
+class Lattice:
+    """The sites that hold a cell."""
+
+    spacing_mm: float
+    origin_mm: Array
+    shape: Array
+    sites: Array
+
+    @staticmethod
+    def sample(labels: Array, origin_mm: Array, spacing_mm: float) -> tuple["Lattice", Array]:
+        """The sites that fall in the non-zero voxels of a 1 mm grid, and the label of each."""
+        pitch = spacing_mm / math.sqrt(2)
+        voxels = [np.rint(np.arange(0, size - 1, pitch)).astype(int) for size in labels.shape]
+        grid = np.pad(labels[np.ix_(*voxels)], [(_BORDER, _BORDER + 1 - len(axis) % 2) for axis in voxels])
+        sites = np.flatnonzero(grid.ravel()[::2]).astype(np.int32)
+        lattice = Lattice(spacing_mm, origin_mm - _BORDER * pitch, np.array(grid.shape), sites)
+        return lattice, grid.ravel()[2 * sites]
+
+    @property
+    def cell_volume_mm3(self) -> float:
+        return self.spacing_mm**3 / math.sqrt(2)
+
+    @property
+    def steps_mm(self) -> Array:
+        return STEPS * (self.spacing_mm / math.sqrt(2))
+
+    @property
+    def site_steps(self) -> Array:
+        return np.asarray(STEPS @ [self.shape[1] * self.shape[2], self.shape[2], 1] // 2, np.int32)
+
+    @cached_property
+    def positions(self) -> Array:
+        index = np.column_stack(np.unravel_index(2 * self.sites, tuple(self.shape)))
+        return np.asarray(self.origin_mm + index * (self.spacing_mm / math.sqrt(2)), np.float32)
+
+    @cached_property
+    def cell_at(self) -> Array:
+        """The cell on each site, or -1."""
+        cell = np.full(self.shape.prod() // 2 + 1, -1, np.int32)
+        cell[self.sites] = np.arange(len(self.sites))
+        return cell
+
+    def neighbours(self, cells: Array, tissue: Array) -> Array:
+        """For each of `cells`, its 12 neighbours; -1 where there is none of the same `tissue`."""
+        found = self.cell_at[self.sites[cells, None] + self.site_steps[:NEIGHBOURS]]
+        return np.where(tissue[found] == tissue[cells, None], found, -1)

@@ -1,0 +1,157 @@
+"""Closed triangle meshes, and the checks that they must pass."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+from skimage.measure import marching_cubes
+
+from paceline.runtime.arrays import Array, unit
+from paceline.runtime.errors import InputError
+
+
+@dataclass(frozen=True)
+class Mesh:
+    """Points in mm, and triangles that wind anticlockwise seen from outside."""
+
+    points: Array
+    triangles: Array
+
+    @property
+    def corners(self) -> Array:
+        corners: Array = self.points[self.triangles]
+        return corners
+
+    @property
+    def area_vectors(self) -> Array:
+        a, b, c = self.corners.swapaxes(0, 1)
+        return np.cross(b - a, c - a) / 2
+
+    @property
+    def areas(self) -> Array:
+        return np.asarray(np.linalg.norm(self.area_vectors, axis=1))
+
+    @property
+    def normals(self) -> Array:
+        return unit(self.sum_at_points(self.area_vectors))
+
+    @property
+    def volume(self) -> float:
+        return float(np.vdot(self.corners[:, 0] - self.points.mean(axis=0), self.area_vectors) / 3)
+
+    @property
+    def half_edges(self) -> Array:
+        """Row 3 t + k runs from corner k of triangle t to its next corner."""
+        return np.stack([self.triangles, np.roll(self.triangles, -1, axis=1)], axis=2).reshape(-1, 2)
+
+    @property
+    def edges(self) -> Array:
+        half = self.half_edges
+        edges: Array = half[half[:, 0] < half[:, 1]]
+        return edges
+
+    @property
+    def adjacency(self) -> sparse.csr_array:
+        start, end = self.half_edges.T
+        return sparse.csr_array((np.ones(len(start)), (start, end)), shape=(len(self.points),) * 2)
+
+    def sum_at_points(self, values: Array) -> Array:
+        """For each point, the sum of a value over the triangles around it."""
+        total = np.zeros((len(self.points), *values.shape[1:]))
+        np.add.at(total, self.triangles, values[:, None])
+        return total
+
+    def keeping(self, triangles: Array) -> "Mesh":
+        """These triangles, without the points that they leave unused."""
+        used, renumbered = np.unique(triangles, return_inverse=True)
+        return Mesh(self.points[used], renumbered.reshape(-1, 3))
+
+    def outward(self) -> "Mesh":
+        return self if self.volume > 0 else Mesh(self.points, self.triangles[:, ::-1])
+
+    def subdivided(self) -> "Mesh":
+        """Each triangle cut into four."""
+        edges, which = np.unique(np.sort(self.half_edges, axis=1), axis=0, return_inverse=True)
+        a, b, c = self.triangles.T
+        ab, bc, ca = which.reshape(-1, 3).T + len(self.points)
+        quarters = np.array([[a, ab, ca], [b, bc, ab], [c, ca, bc], [ab, bc, ca]])
+        points = np.vstack([self.points, self.points[edges].mean(axis=1)])
+        return Mesh(points, quarters.transpose(0, 2, 1).reshape(-1, 3))
+
+    def contains(self, point: Array) -> bool:
+        """Whether the surface fills the whole view from `point` (van Oosterom and Strackee 1983)."""
+        a, b, c = unit(self.corners - point).swapaxes(0, 1)
+        half_angles = np.arctan2(np.vecdot(a, np.cross(b, c)), 1 + np.vecdot(a, b + c) + np.vecdot(b, c))
+        return bool(half_angles.sum() > np.pi)
+
+
+def join(meshes: list[Mesh]) -> Mesh:
+    starts = np.cumsum([0] + [len(mesh.points) for mesh in meshes])
+    triangles = [mesh.triangles + start for mesh, start in zip(meshes, starts, strict=False)]
+    return Mesh(np.vstack([mesh.points for mesh in meshes]), np.vstack(triangles))
+
+
+def zero_level(field: Array, origin_mm: Array, step_mm: float) -> Mesh:
+    """The largest closed surface around the negative values of a field on a grid."""
+    # A value of exactly zero would put several points in one place.
+    field = np.pad(np.where(abs(field) < 1e-2, 1e-2, field), 1, constant_values=step_mm)
+    points, triangles, _, _ = marching_cubes(field, 0.0)
+    mesh = Mesh(origin_mm + (points.astype(float) - 1) * step_mm, triangles.astype(np.int64))
+    _, piece = connected_components(mesh.adjacency)
+    return mesh.keeping(mesh.triangles[piece[triangles[:, 0]] == np.bincount(piece).argmax()]).outward()
+
+
+def describe_place(point: Array) -> str:
+    return "({:.0f}, {:.0f}, {:.0f}) mm in LPS".format(*point)
+
+
+def check_closed(mesh: Mesh, name: str) -> None:
+    """Refuse a mesh that is not one closed surface with a consistent winding."""
+    adjacency = mesh.adjacency
+    sharing = (adjacency + adjacency.T).tocoo()
+    directed = adjacency.tocoo()
+    for starts, fault, remedy in [
+        (sharing.row[sharing.data == 1], "is open", "close its holes"),
+        (sharing.row[sharing.data > 2], "has more than two triangles on one edge", "remove the extra ones"),
+        (directed.row[directed.data > 1], "has triangles that face opposite ways", "unify its normals"),
+    ]:
+        if len(starts):
+            place = describe_place(mesh.points[starts[0]])
+            raise InputError(f"{name} {fault} near {place}: {remedy} in a mesh editor")
+    pieces, _ = connected_components(adjacency)
+    if pieces > 1:
+        raise InputError(f"{name} has {pieces} separate surfaces: keep the outer skin alone")
+
+
+def find_crossing(mesh: Mesh, other: Mesh) -> Array | None:
+    """A place where an edge of one mesh pierces a triangle of the other. They may be the same mesh."""
+    for piercing, pierced in [(mesh, other)] if mesh is other else [(mesh, other), (other, mesh)]:
+        ends, corners = piercing.points[piercing.edges], pierced.corners
+        edge, triangle = _overlapping_balls(ends, corners)
+        start, along = ends[edge, 0], ends[edge, 1] - ends[edge, 0]
+        a, b, c = (corners[triangle] - start[:, None]).swapaxes(0, 1)
+        # The edge's line meets the triangle's plane at barycentric weights in these proportions.
+        weights = np.array([np.vecdot(along, np.cross(p, q)) for p, q in [(b, c), (c, a), (a, b)]])
+        total = weights.sum(axis=0)
+        total[abs(total) < 1e-9] = np.inf
+        reach = np.vecdot(a, np.cross(b, c)) / total
+        hits = np.flatnonzero((weights / total > 1e-6).all(axis=0) & (abs(reach - 0.5) < 0.5 - 1e-6))
+        if len(hits):
+            return np.asarray(start[hits[0]] + reach[hits[0]] * along[hits[0]])
+    return None
+
+
+def _overlapping_balls(first: Array, second: Array) -> Array:
+    """Index pairs that include every two simplices whose bounding balls overlap."""
+    centres = [simplices.mean(axis=1) for simplices in (first, second)]
+    radii = [np.linalg.norm(s - s.mean(axis=1)[:, None], axis=2).max(axis=1) for s in (first, second)]
+    pairs = []
+    for own, other in [(0, 1), (1, 0)]:  # the larger ball of a pair finds the smaller
+        found = KDTree(centres[other]).query_ball_point(centres[own], 2 * radii[own])
+        index = np.repeat(np.arange(len(found)), [len(near) for near in found])
+        pairs.append(np.array([index, np.concatenate(found).astype(int)])[[own, other]])
+    i, j = candidates = np.hstack(pairs)
+    overlapping: Array = candidates[:, np.linalg.norm(centres[0][i] - centres[1][j], axis=1) <= radii[0][i] + radii[1][j]]
+    return overlapping

@@ -1,0 +1,165 @@
+"""What an ECG run is asked to do. The values and their meanings stand in resources/ecg/sinus.toml."""
+
+import math
+import os
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from paceline.runtime import cases
+from paceline.runtime.cases import FilePath, Section
+
+MAX_WINDOWS = 200_000
+
+Speed = Annotated[float, Meta(ge=0.05, le=5)]
+Duration = Annotated[float, Meta(ge=50, le=1000)]
+Delay = Annotated[float, Meta(ge=1, le=1000)]
+Moment = Annotated[float, Meta(ge=0, le=1e9)]
+Conductivity = Annotated[float, Meta(ge=0.001, le=10)]
+NodeCount = Annotated[int, Meta(ge=50, le=6000)]
+LabelList = Annotated[tuple[Annotated[int, Meta(ge=1, le=2**31)], ...], Meta(min_length=1)]
+Direction = Literal["both", "antegrade", "retrograde", "none"]
+
+
+class Labels(Section):
+    lv_wall: LabelList
+    rv_wall: LabelList
+    la_wall: LabelList
+    ra_wall: LabelList
+    lv_blood: LabelList
+    rv_blood: LabelList
+    la_blood: LabelList
+    ra_blood: LabelList
+
+    def __post_init__(self) -> None:
+        numbers = [number for part in msgspec.structs.astuple(self) for number in set(part)]
+        if twice := {number for number in numbers if numbers.count(number) > 1}:
+            raise ValueError(f"label {min(twice)} is listed for two parts; keep it in one")
+
+
+class AnatomyFiles(Section):
+    heart: FilePath
+    torso: FilePath
+    electrodes: FilePath
+    mesh_frame: Literal["LPS", "RAS"]
+    labels: Labels
+
+
+class Nodes(Section):
+    torso: NodeCount
+    epicardium: NodeCount
+    lv_endocardium: NodeCount
+    rv_endocardium: NodeCount
+
+
+class Conductivities(Section):
+    torso_s_m: Conductivity
+    muscle_s_m: Conductivity
+    blood_s_m: Conductivity
+    intracellular_s_m: Conductivity
+
+
+class Site(Section):
+    wall: Literal["lv", "rv", "la", "ra"]
+    height: Annotated[float, Meta(ge=-0.3, le=1.3)]
+    angle_deg: Annotated[float, Meta(ge=-360, le=360)]
+    depth: Annotated[float, Meta(ge=0, le=1)] = 0.0
+
+
+class Atria(Section):
+    speed_m_s: Speed
+    apd_ms: Duration
+
+
+class Ventricles(Section):
+    fibre_speed_m_s: Speed
+    cross_speed_m_s: Speed
+    purkinje_speed_m_s: Speed
+    purkinje_layer_mm: Annotated[float, Meta(ge=0, le=10)]
+    endocardial_fibre_deg: Annotated[float, Meta(ge=-90, le=90)]
+    epicardial_fibre_deg: Annotated[float, Meta(ge=-90, le=90)]
+    endocardial_apd_ms: Duration
+    epicardial_apd_ms: Duration
+    apical_apd_change: Annotated[float, Meta(ge=-0.5, le=0.5)]
+
+
+class Restitution(Section):
+    shortening: Annotated[float, Meta(ge=0, le=0.7)]
+    recovery_ms: Delay
+
+
+class SinusNode(Section):
+    site: Site
+    first_beat_ms: Moment
+
+
+class AvNode(Section):
+    delay_ms: Delay
+    extra_delay_ms: Annotated[float, Meta(ge=0, le=1000)]
+    recovery_ms: Delay
+    refractory_ms: Duration
+    conducts: Direction
+
+
+class Pathway(Section):
+    """A strand that ends in ventricular muscle, and starts at the His bundle or in an atrium."""
+
+    site: Site
+    delay_ms: Delay
+    refractory_ms: Duration = 250.0
+    conducts: Direction = "both"
+
+    def __post_init__(self) -> None:
+        if self.site.wall not in ("lv", "rv"):
+            raise ValueError('site.wall is the ventricular end, so it must be "lv" or "rv"')
+
+
+class Stimulus(Section):
+    site: Site
+    times_ms: tuple[Moment, ...]
+
+
+class Case(Section, kw_only=True):
+    name: str
+    description: str = ""
+    duration_ms: Annotated[float, Meta(gt=0, le=600_000)]
+    window_ms: Annotated[float, Meta(ge=0.1, le=100)]
+    spacing_mm: Annotated[float, Meta(ge=0.4, le=3)]
+    heart_rate_bpm: Annotated[float, Meta(ge=10, le=300)]
+    outputs: Literal["surfaces", "leads"]
+    windows_per_task: Annotated[int, Meta(ge=1, le=MAX_WINDOWS)]
+    anatomy: AnatomyFiles | None = None
+    nodes: Nodes
+    conductivity: Conductivities
+    atria: Atria
+    ventricles: Ventricles
+    restitution: Restitution
+    sinus_node: SinusNode
+    av_node: AvNode
+    bundles: dict[str, Pathway]
+    pathways: dict[str, Pathway] = msgspec.field(default_factory=dict)
+    stimuli: dict[str, Stimulus] = msgspec.field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.windows > MAX_WINDOWS:
+            raise ValueError(
+                f"{self.windows:,} windows are more than the limit of {MAX_WINDOWS:,}; "
+                "shorten duration_ms or lengthen window_ms"
+            )
+
+    @property
+    def windows(self) -> int:
+        """How many windows start before the end."""
+        return max(math.ceil(round(self.duration_ms / self.window_ms, 6)), 1)
+
+
+CaseSource = Case | str | os.PathLike[str]
+
+
+def load_case(source: CaseSource = "sinus", /, **changes: Any) -> Case:
+    """A built-in case by name, a TOML file or another case, checked, with some keys changed.
+
+    Change a key inside a table with a dict, as in `av_node={"delay_ms": 140}`, or with a dotted name.
+    """
+    return cases.load(Case, "ecg", "sinus", source, changes)

@@ -1,0 +1,1 @@
+"""When each cell fires, and for how long."""

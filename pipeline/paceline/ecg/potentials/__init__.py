@@ -1,0 +1,1 @@
+"""From the cells' voltages to potentials on the surfaces."""

@@ -1,0 +1,160 @@
+"""The linear map from the cells' voltages to the nodes' potentials, in compressed form.
+
+Cells are grouped in clusters about a centimetre across. Triangles and nodes near a cluster see each of its
+dipoles exactly. Farther ones see a few smooth modes, whose fields are those of a handful of its cells.
+The near parts of all clusters share one set of terms, the vectors b and g of `conductor`.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from paceline.ecg.anatomy.lattice import Lattice
+from paceline.ecg.potentials.conductor import Conductor
+from paceline.ecg.potentials.dipoles import dipole_matrix
+from paceline.ecg.potentials.integrals import SOFTENING_MM, hat_fields, point_fields
+from paceline.runtime.arrays import Array, on_all_cores
+
+CLUSTER_MM = 12.0
+NEAR_RADII = 1.5
+MODES = 24
+SKELETON_CELLS = 16
+PROBES = 64
+
+
+@dataclass(frozen=True)
+class Transfer:
+    """Each row, times the voltages of its cluster's inputs, adds to one term. Then
+
+    phi = terms[:len(spread)] @ spread + terms[len(spread):]
+    """
+
+    dipoles: Array  # how many cells each cluster has
+    input_starts: Array  # by cluster, into `inputs`
+    inputs: Array  # a cluster's cells and their neighbours
+    row_starts: Array  # by cluster, into `terms`
+    terms: Array  # the term that each row adds to
+    weight_starts: Array  # by cluster, into `weights`
+    weights: Array  # for each cluster, a matrix of rows by inputs
+    spread: Array
+
+    def matrix(self, cluster: int) -> Array:
+        start, stop = self.weight_starts[cluster : cluster + 2]
+        return self.weights[start:stop].reshape(-1, self.input_starts[cluster + 1] - self.input_starts[cluster])
+
+    def at_first_nodes(self, count: int) -> "Transfer":
+        """The lead fields of the first nodes alone: one row for each of them."""
+        nodes = self.spread.shape[1]
+        of_terms = np.vstack([self.spread[:, :count], np.eye(nodes, count, dtype=np.float32)])
+        matrices = [
+            (of_terms[terms].T @ self.matrix(cluster)).ravel()
+            for cluster, terms in enumerate(np.split(self.terms, self.row_starts[1:-1]))
+        ]
+        terms = [np.arange(count, dtype=np.int32)] * len(matrices)
+        spread = np.empty((0, count), np.float32)
+        return Transfer(self.dipoles, self.input_starts, self.inputs, *_packed(terms), *_packed(matrices), spread)
+
+
+class _Block(NamedTuple):
+    inputs: Array
+    near_terms: Array
+    weights: Array  # the modes' rows, then the near ones
+    far_fields: Array  # of each mode, at every node
+
+
+def build_transfer(lattice: Lattice, chamber: Array, conductor: Conductor, intracellular_s_m: float) -> Transfer:
+    mesh = conductor.surfaces
+    nodes, corners = len(mesh.points), mesh.corners
+    landmarks = np.concatenate([corners, corners.mean(axis=1, keepdims=True)], axis=1)
+    from_hats = conductor.from_hats.astype(np.float32)
+
+    def fields(sources: Array, triangles: Array, targets: Array) -> tuple[Array, Array, Array]:
+        """The nodes of `triangles`, and b on those and g / c on `targets`, for each dipole component."""
+        touched, renumbered = np.unique(mesh.triangles[triangles], return_inverse=True)
+        b = hat_fields(sources, corners[triangles], renumbered.reshape(-1, 3), len(touched))
+        g = point_fields(sources, mesh.points[targets]) * conductor.from_points[targets, None, None]
+        return touched, b.reshape(-1, sources.size), g.reshape(-1, sources.size)
+
+    def block(cells: Array) -> _Block:
+        sources = np.array(lattice.positions[cells].T, float, order="C")
+        centre = (sources.min(axis=1) + sources.max(axis=1)) / 2
+        reach = NEAR_RADII * np.linalg.norm(sources.T - centre, axis=1).max() + SOFTENING_MM
+        near_triangles = np.linalg.norm(landmarks - centre, axis=2).min(axis=1) < reach
+        near_nodes = np.linalg.norm(mesh.points - centre, axis=1) < reach
+
+        # A field that is right on a sphere around the cluster is right everywhere beyond it.
+        on_sphere = point_fields(sources, centre + reach * _sphere(PROBES))
+        skeleton = _spread_out(sources.T, SKELETON_CELLS)
+        left, strength, right = np.linalg.svd(on_sphere[:, :, skeleton].reshape(PROBES, -1), full_matrices=False)
+        modes = min(MODES, np.count_nonzero(strength > 1e-6 * strength[0]))
+        to_modes = left[:, :modes].T @ on_sphere.reshape(PROBES, -1)
+        moments = right[:modes].T / strength[:modes]
+
+        touched, b, g = fields(sources[:, skeleton].copy(), ~near_triangles, ~near_nodes)
+        far_b, far_fields = np.zeros((2, modes, nodes), np.float32)
+        far_b[:, touched], far_fields[:, ~near_nodes] = (b @ moments).T, (g @ moments).T
+        far_fields += far_b @ from_hats
+
+        touched, b, g = fields(sources, near_triangles, near_nodes)
+        inputs, to_dipoles = dipole_matrix(lattice, chamber, cells, intracellular_s_m)
+        weights = np.array(np.vstack([to_modes, b, g]) @ to_dipoles, np.float32, order="C")
+        near_terms = np.concatenate([touched, nodes + np.flatnonzero(near_nodes)])
+        return _Block(inputs.astype(np.uint32), near_terms, weights.ravel(), far_fields)
+
+    clusters = _clusters(lattice, chamber)
+    blocks = on_all_cores(block, clusters)
+    mode_starts, far_fields = _packed([block.far_fields for block in blocks])
+    terms = [
+        np.concatenate([np.arange(start, stop), len(far_fields) + block.near_terms], dtype=np.int32)
+        for block, start, stop in zip(blocks, mode_starts, mode_starts[1:], strict=False)
+    ]
+    return Transfer(
+        np.array([len(cells) for cells in clusters]),
+        *_packed([block.inputs for block in blocks]),
+        *_packed(terms),
+        *_packed([block.weights for block in blocks]),
+        np.vstack([far_fields, from_hats]),
+    )
+
+
+def _packed(arrays: list[Array]) -> tuple[Array, Array]:
+    return np.cumsum([0] + [len(array) for array in arrays], dtype=np.int64), np.concatenate(arrays)
+
+
+def _clusters(lattice: Lattice, chamber: Array) -> list[Array]:
+    """Compact groups of cells, each within one chamber, by Lloyd's algorithm."""
+    clusters = []
+    for number in np.unique(chamber):
+        cells = np.flatnonzero(chamber == number)
+        points = lattice.positions[cells]
+        sample = points[np.random.default_rng(0).permutation(len(points))[:30_000]]
+        # Boxes that the wall only grazes get no cluster of their own.
+        _, held = np.unique(sample // CLUSTER_MM, axis=0, return_counts=True)
+        centres = sample[_spread_out(sample, np.count_nonzero(held > held.max() / 8))]
+        for _ in range(10):
+            owner = KDTree(centres).query(sample)[1]
+            sums = np.column_stack([np.bincount(owner, axis) for axis in sample.T])
+            counts = np.bincount(owner)
+            centres = sums[counts > 0] / counts[counts > 0, None]
+        owner = KDTree(centres).query(points, workers=-1)[1]
+        clusters += np.split(cells[np.argsort(owner, kind="stable")], np.cumsum(np.bincount(owner))[:-1])
+    return [cells for cells in clusters if len(cells)]
+
+
+def _spread_out(points: Array, count: int) -> list[int]:
+    """Up to `count` of `points`, each the farthest from those before it."""
+    x, y, z = np.array(points.T, order="C")
+    chosen, gap = [], np.full(len(points), np.inf)
+    for _ in range(min(count, len(points))):
+        chosen.append(i := int(gap.argmax()))
+        gap = np.minimum(gap, (x - x[i]) ** 2 + (y - y[i]) ** 2 + (z - z[i]) ** 2)
+    return chosen
+
+
+def _sphere(count: int) -> Array:
+    """Evenly spread unit vectors, on a Fibonacci spiral."""
+    z = (2 * np.arange(count) + 1) / count - 1
+    turn = np.arange(count) * np.pi * (3 - np.sqrt(5))
+    return np.column_stack([np.sqrt(1 - z**2) * np.cos(turn), np.sqrt(1 - z**2) * np.sin(turn), z])

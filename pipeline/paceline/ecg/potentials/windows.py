@@ -1,0 +1,109 @@
+"""The potentials of one window, on the CPU or on a GPU."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from paceline.ecg.excitation.action_potential import PLATEAU_SHARE, UPSTROKE_MS, ZERO, voltage
+from paceline.ecg.excitation.muscle import Activations
+from paceline.ecg.potentials.transfer import Transfer
+from paceline.runtime.arrays import Array
+from paceline.runtime.kernels import cpu_kernel, formula
+
+
+@dataclass(frozen=True)
+class Windows:
+    """All that a worker needs to compute any window from its number."""
+
+    transfer: Transfer
+    activations: Activations
+    times_ms: Array
+    # By window and cluster, the range of activations under way. It is empty where Vm is the same in all
+    # of the cluster's inputs, for then it has no dipoles.
+    beats: Array
+
+    @property
+    def dipoles(self) -> Array:
+        return np.asarray(np.einsum("wc,c->w", self.beats[..., 0] < self.beats[..., 1], self.transfer.dipoles))
+
+
+def split_into_windows(transfer: Transfer, activations: Activations, times_ms: Array) -> Windows:
+    times_ms = times_ms.astype(np.float32)
+    beats = np.empty((len(times_ms), len(transfer.dipoles), 2), np.uint16)
+    for cluster, inputs in enumerate(np.split(transfer.inputs, transfer.input_starts[1:-1])):
+        start, duration = activations.time_ms[:, inputs], activations.duration_ms[:, inputs]
+        end = np.max(start + duration, axis=1, where=np.isfinite(start), initial=0)
+        first = np.searchsorted(np.maximum.accumulate(end), times_ms, side="right")
+        stop = np.searchsorted(start.min(axis=1), times_ms)
+        beat = np.minimum(first, len(start) - 1)
+        all_risen = (start.max(axis=1) + UPSTROKE_MS)[beat] <= times_ms
+        none_falling = times_ms <= (start + PLATEAU_SHARE * duration).min(axis=1)[beat]
+        beats[:, cluster] = np.column_stack([first, np.where(all_risen & none_falling, first, stop)])
+    return Windows(transfer, activations, times_ms, beats)
+
+
+class Solver(Protocol):
+    def potentials(self, window: int) -> Array:
+        """mV at each node, up to a constant."""
+
+
+@formula
+def cell_voltage(start_ms: Array, duration_ms: Array, beat: int, cell: int, time_ms: float) -> float:
+    return voltage(time_ms - start_ms[beat, cell], duration_ms[beat, cell])
+
+
+@dataclass(frozen=True)
+class CpuSolver:
+    windows: Windows
+
+    def potentials(self, window: int) -> Array:
+        windows, transfer = self.windows, self.windows.transfer
+        return _potentials(
+            windows.times_ms[window],
+            windows.beats[window],
+            *windows.activations,
+            transfer.input_starts,
+            transfer.inputs,
+            transfer.row_starts,
+            transfer.terms,
+            transfer.weight_starts,
+            transfer.weights,
+            transfer.spread,
+        )
+
+
+@cpu_kernel
+def _potentials(
+    time_ms: float,
+    beats: Array,
+    start_ms: Array,
+    duration_ms: Array,
+    input_starts: Array,
+    inputs: Array,
+    row_starts: Array,
+    row_terms: Array,
+    weight_starts: Array,
+    weights: Array,
+    spread: Array,
+) -> Array:
+    terms = np.zeros(spread.shape[0] + spread.shape[1], np.float32)
+    for cluster in range(len(beats)):
+        if beats[cluster, 0] >= beats[cluster, 1]:
+            continue
+        cells = inputs[input_starts[cluster] : input_starts[cluster + 1]]
+        vm = np.zeros(len(cells), np.float32)
+        for beat in range(beats[cluster, 0], beats[cluster, 1]):
+            for i in range(len(cells)):
+                vm[i] += cell_voltage(start_ms, duration_ms, beat, cells[i], time_ms)
+        for row in range(row_starts[cluster + 1] - row_starts[cluster]):
+            own, total = weights[weight_starts[cluster] + row * len(vm) :], ZERO
+            for i in range(len(vm)):
+                total += own[i] * vm[i]
+            terms[row_terms[row_starts[cluster] + row]] += total
+    potentials = terms[len(spread) :].copy()
+    for term in range(len(spread)):
+        if (strength := terms[term]) != 0:
+            for node in range(len(potentials)):
+                potentials[node] += strength * spread[term, node]
+    return potentials

@@ -1,0 +1,1 @@
+"""What every simulation stands on: cases, kernels, devices, clusters, caches and stores."""

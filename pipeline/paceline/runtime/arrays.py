@@ -1,0 +1,26 @@
+"""The array type, and array work spread over this machine's cores."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import numpy as np
+from dask.system import CPU_COUNT
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+Array = NDArray[Any]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def unit(vectors: Array) -> Array:
+    """Vectors along the last axis, scaled to length 1. A zero vector stays zero."""
+    scaled: Array = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-30)
+    return scaled
+
+
+def on_all_cores(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`map` in threads, for set-up work that releases the GIL."""
+    with threadpool_limits(1), ThreadPoolExecutor(CPU_COUNT) as pool:
+        return list(pool.map(function, items))

@@ -1,0 +1,77 @@
+"""Derived arrays kept on disk, keyed by the content that they came from."""
+
+import contextlib
+import dataclasses
+import functools
+import hashlib
+import os
+import tempfile
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+import platformdirs
+
+from paceline.runtime.errors import InputError
+
+Value = TypeVar("Value")
+
+LIMIT_BYTES = 6 * 2**30
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("PACELINE_CACHE_DIR") or platformdirs.user_cache_path("paceline")) / "arrays"
+
+
+@functools.cache
+def _source_digest() -> bytes:
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
+
+
+def digest_of(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+
+
+def fingerprint(*inputs: object) -> str:
+    """A name for whatever this very code derives from `inputs`: numbers, bytes, text or parts of a case."""
+    return hashlib.sha256(_source_digest() + msgspec.msgpack.encode(inputs)).hexdigest()[:32]
+
+
+def cached(kind: type[Value], key: str, build: Callable[[], Value]) -> Value:
+    """Read a dataclass of arrays and numbers from the cache, or build it and keep it there."""
+    path = cache_folder() / f"{kind.__name__.lower()}-{key}.npz"
+    with contextlib.suppress(OSError, EOFError, ValueError, TypeError, zipfile.BadZipFile):
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+            value = kind(**{name: array if array.ndim else array.item() for name, array in arrays.items()})
+        path.touch()
+        return value
+    value = build()
+    with contextlib.suppress(OSError):  # a full or read-only disk costs time, not the run
+        _write(path, value)
+        _evict(path.parent)
+    return value
+
+
+def _write(path: Path, value: Any) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder) / path.name
+        np.savez(draft, **{field.name: getattr(value, field.name) for field in dataclasses.fields(value)})
+        draft.replace(path)
+
+
+def _evict(folder: Path) -> None:
+    """Drop the entries that were used longest ago."""
+    total = 0
+    for path in sorted(folder.glob("*.npz"), key=lambda path: -path.stat().st_mtime):
+        total += path.stat().st_size
+        if total > LIMIT_BYTES:
+            path.unlink()

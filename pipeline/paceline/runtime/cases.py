@@ -1,0 +1,169 @@
+"""Loading cases: TOML files that build on one another, checked against a typed schema."""
+
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import inspect as schema
+
+from paceline.runtime.errors import InputError
+
+Table = dict[str, Any]
+FilePath = Annotated[str, msgspec.Meta(extra={"file": True})]
+
+
+class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A table of a case."""
+
+
+Case = TypeVar("Case", bound=Section)
+
+
+def builtin_cases(family: str = "*") -> dict[str, Path]:
+    package = Path(__file__).parents[1]
+    # A wheel holds the resources inside the package; an editable install finds them in the checkout.
+    root = package / "resources" if (package / "resources").is_dir() else package.parents[1] / "resources"
+    return {path.stem: path for path in sorted(root.glob(f"{family}/*.toml"))}
+
+
+def suggest(word: str, known: list[str]) -> str:
+    nearest = difflib.get_close_matches(word.lower(), known, n=1, cutoff=0.5)
+    return f"did you mean {nearest[0]}?" if nearest else f"choose from {', '.join(known)}"
+
+
+def read_toml(path: Path) -> Table:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"cannot read the case {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from error
+
+
+def parse_setting(text: str) -> tuple[str, Any]:
+    """KEY=VALUE from a command line. The value is TOML, and a bare word is a string."""
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not key or not equals:
+        raise InputError(f"--set takes KEY=VALUE, not {text!r}")
+    try:
+        return key, tomllib.loads(f"value = {value}")["value"]
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return key, value
+
+
+def load(
+    kind: type[Case], family: str, default: str, source: Case | str | os.PathLike[str], changes: Table
+) -> Case:
+    """Read `source`, lay it over its base and `changes` over both, and check the result."""
+    layout = schema.type_info(kind)
+    builtin = builtin_cases(family)
+
+    def read(path: Path) -> Table:
+        table = read_toml(path)
+        base = table.pop("base", default)
+        if not isinstance(base, str) or base not in builtin:
+            raise InputError(f"base {base!r} is not a built-in case: {suggest(str(base), list(builtin))}")
+        own = {"name": path.stem, "description": "", **_resolve(table, layout, path.parent, "")}
+        return own if path == builtin[base] else _merge(read(builtin[base]), own)
+
+    if isinstance(source, Section):
+        table = _plain(source)
+    elif str(source) in builtin:
+        table = read(builtin[str(source)])
+    elif Path(source).suffix or Path(source).is_file():
+        table = read(Path(source))
+    else:
+        hint = suggest(str(source), list(builtin))
+        raise InputError(f"{str(source)!r} is neither a file nor a built-in case: {hint}")
+    for key, value in changes.items():
+        change = _plain(value)
+        for name in reversed(key.split(".")):
+            change = {name: change}
+        table = _merge(table, _resolve(change, layout, Path(), ""))
+    try:
+        return msgspec.convert(table, kind)
+    except msgspec.ValidationError as error:
+        raise InputError(_explain(error, table, layout)) from None
+
+
+def _plain(value: object) -> Any:
+    """Python values as TOML would give them: parts of a case, paths and NumPy values too."""
+
+    def convert(other: Any) -> Any:
+        if isinstance(other, os.PathLike):
+            return os.fspath(other)
+        if hasattr(other, "tolist"):
+            return other.tolist()
+        raise InputError(f"a case cannot hold a {type(other).__name__}: use numbers, text, lists and dicts")
+
+    return msgspec.to_builtins(value, enc_hook=convert)
+
+
+def _merge(under: Table, over: Table) -> Table:
+    merged = dict(under)
+    for key, value in over.items():
+        both = isinstance(value, dict) and isinstance(under.get(key), dict)
+        merged[key] = _merge(under[key], value) if both else value
+    return merged
+
+
+def _members(layout: schema.Type, keys: Mapping[str, object]) -> dict[str, schema.Type] | None:
+    """The type of each key that a table may hold, or None if `layout` is not a table."""
+    if isinstance(layout, schema.UnionType):
+        return _members(layout.types[0], keys)
+    if isinstance(layout, schema.StructType):
+        return {field.name: field.type for field in layout.fields}
+    return dict.fromkeys(keys, layout.value_type) if isinstance(layout, schema.DictType) else None
+
+
+def _resolve(value: Any, layout: schema.Type, folder: Path, key: str) -> Any:
+    """Refuse unknown keys, and make the paths of files absolute."""
+    if isinstance(layout, schema.Metadata) and layout.extra == {"file": True} and isinstance(value, str):
+        path = folder / Path(value).expanduser()
+        if not path.is_file():
+            raise InputError(f"{key[:-1]} names {path}, which is not a file: correct the path")
+        return str(path.resolve())
+    if not isinstance(value, dict) or (members := _members(layout, value)) is None:
+        return value
+    for name in sorted(value.keys() - members.keys(), key=str):
+        raise InputError(f"unknown key {key}{name}: {suggest(str(name), list(members))}")
+    return {name: _resolve(item, members[name], folder, f"{key}{name}.") for name, item in value.items()}
+
+
+def _explain(error: msgspec.ValidationError, table: Table, layout: schema.Type) -> str:
+    """msgspec's complaint, with the full key, its value and what would do."""
+    problem, _, where = str(error).partition(" - at `$")
+    problem = problem[0].lower() + problem[1:]
+    keys: list[str] = []
+    value: Any = table
+    for key in re.findall(r"[a-z]\w*|\[\.\.\.\]", where):
+        members = _members(layout, value) or {}
+        if key == "[...]":  # msgspec hides the names that the user chose
+            key = next(name for name in value if not _converts(value[name], members[name]))
+        keys.append(key)
+        value, layout = value[key], members[key]
+    if isinstance(layout, schema.LiteralType):
+        problem = "choose from " + ", ".join(map(str, layout.values))
+    elif isinstance(layout, schema.IntType | schema.FloatType) and layout.le is not None:
+        number = "a whole number" if isinstance(layout, schema.IntType) else "a number"
+        lowest = f"above {layout.gt:g}," if layout.ge is None else f"from {layout.ge:g}"
+        problem = f"give {number} {lowest} up to {layout.le:g}"
+    problem = problem.replace("object missing required field", "add the key")
+    if isinstance(value, dict):
+        return f"in {'.'.join(keys) or 'this case'}: {problem}"
+    return f"{'.'.join(keys)} cannot be {value!r}: {problem}"
+
+
+def _converts(value: object, layout: schema.Type) -> bool:
+    try:
+        msgspec.convert(value, layout.cls if isinstance(layout, schema.StructType) else Any)
+    except msgspec.ValidationError:
+        return False
+    return True

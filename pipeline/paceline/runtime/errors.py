@@ -1,0 +1,18 @@
+"""The error that a user can mend."""
+
+import importlib
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """A case, file, option or cluster that cannot be used. The message names the cause and the remedy."""
+
+
+def import_io(name: str) -> ModuleType:
+    """Import a library of the `io` extra."""
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        raise InputError(
+            f"reading this file needs {name}: run `pip install {name}`, or install paceline's extra `io`"
+        ) from error
