@@ -1,0 +1,36 @@
+"""Whole-heart ECG simulation and cost-aware scheduling on Dask."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from paceline import ecg
+    from paceline.runtime.errors import InputError
+    from paceline.runtime.store import open_store as open
+    from paceline.scheduling.plugin import CostScheduler
+    from paceline.scheduling.tasks import current_device, map
+
+__version__ = "0.1.0.dev0"
+__all__ = ["CostScheduler", "InputError", "current_device", "ecg", "map", "open"]
+
+# Imported on first use, so that `paceline --help` and a scheduler do not wait for Numba and xarray.
+_HOMES = {
+    "CostScheduler": ("scheduling.plugin", "CostScheduler"),
+    "InputError": ("runtime.errors", "InputError"),
+    "current_device": ("scheduling.tasks", "current_device"),
+    "map": ("scheduling.tasks", "map"),
+    "open": ("runtime.store", "open_store"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'paceline' has no attribute {name!r}")
+    if name not in _HOMES:
+        return importlib.import_module(f"paceline.{name}")
+    module, attribute = _HOMES[name]
+    return getattr(importlib.import_module(f"paceline.{module}"), attribute)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

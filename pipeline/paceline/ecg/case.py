@@ -57,7 +57,8 @@ class Conductivities(Section):
     torso_s_m: Conductivity
     muscle_s_m: Conductivity
     blood_s_m: Conductivity
-    intracellular_s_m: Conductivity
+    ventricular_cells_s_m: Conductivity
+    atrial_cells_s_m: Conductivity
 
 
 class Site(Section):
@@ -79,9 +80,10 @@ class Ventricles(Section):
     purkinje_layer_mm: Annotated[float, Meta(ge=0, le=10)]
     endocardial_fibre_deg: Annotated[float, Meta(ge=-90, le=90)]
     epicardial_fibre_deg: Annotated[float, Meta(ge=-90, le=90)]
-    endocardial_apd_ms: Duration
-    epicardial_apd_ms: Duration
+    apd_ms: Duration
+    apd_change_per_mm: Annotated[float, Meta(ge=-0.05, le=0.05)]
     apical_apd_change: Annotated[float, Meta(ge=-0.5, le=0.5)]
+    rv_apd_change: Annotated[float, Meta(ge=-0.5, le=0.5)]
 
 
 class Restitution(Section):
@@ -92,6 +94,13 @@ class Restitution(Section):
 class SinusNode(Section):
     site: Site
     first_beat_ms: Moment
+
+
+class BachmannBundle(Section):
+    start: Site
+    end: Site
+    delay_ms: Delay
+    conducts: Direction
 
 
 class AvNode(Section):
@@ -136,6 +145,7 @@ class Case(Section, kw_only=True):
     ventricles: Ventricles
     restitution: Restitution
     sinus_node: SinusNode
+    bachmann_bundle: BachmannBundle
     av_node: AvNode
     bundles: dict[str, Pathway]
     pathways: dict[str, Pathway] = msgspec.field(default_factory=dict)

@@ -4,6 +4,8 @@ import functools
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from paceline.ecg.anatomy.builtin import builtin_anatomy
 from paceline.ecg.anatomy.files import read_anatomy
 from paceline.ecg.anatomy.heart import Heart, build_heart
@@ -37,15 +39,26 @@ def build_subject(case: Case) -> Subject:
 
     def all_nodes() -> Transfer:
         conductor = build_conductor(surfaces, case.conductivity)
-        return build_transfer(heart, heart.ventricular, conductor, case.conductivity.intracellular_s_m)
+        cells_s_m = np.where(
+            heart.ventricular, case.conductivity.ventricular_cells_s_m, case.conductivity.atrial_cells_s_m
+        )
+        return build_transfer(heart, heart.ventricular, conductor, cells_s_m)
 
     def transfer() -> Transfer:
         return cached(Transfer, key, all_nodes)
 
     content = anatomy_content(case)
     key = fingerprint(content, case.nodes, case.spacing_mm, case.conductivity)
-    surfaces = cached(Surfaces, fingerprint(content, case.nodes), lambda: build_surfaces(anatomy(), case.nodes))
-    heart = cached(Heart, fingerprint(content, case.spacing_mm), lambda: build_heart(anatomy().heart, case.spacing_mm))
+    surfaces = cached(
+        Surfaces, fingerprint(content, case.nodes), lambda: build_surfaces(anatomy(), case.nodes)
+    )
+    heart = cached(
+        Heart, fingerprint(content, case.spacing_mm), lambda: build_heart(anatomy().heart, case.spacing_mm)
+    )
     if case.outputs == "leads":
-        return Subject(heart, surfaces, cached(Transfer, key + "-leads", lambda: transfer().at_first_nodes(len(ELECTRODES))))
+        return Subject(
+            heart,
+            surfaces,
+            cached(Transfer, key + "-leads", lambda: transfer().at_first_nodes(len(ELECTRODES))),
+        )
     return Subject(heart, surfaces, transfer())

@@ -13,9 +13,9 @@ from paceline.runtime.arrays import Array, unit
 Triple = tuple[float, float, float]
 
 # The origin is on the body's midline, level with the fourth intercostal space.
-MITRAL_CENTRE_MM = np.array([16.0, -6.0, 10.0])
-TOWARD_BASE = unit(np.array([-0.68, 0.52, 0.52]))
-TOWARD_RV = np.array([-0.62, -0.78, -0.05])
+MITRAL_CENTRE_MM = np.array([20.0, 3.0, 18.0])
+TOWARD_BASE = unit(np.array([-0.56, 0.52, 0.65]))
+TOWARD_RV = np.array([-0.70, -0.70, -0.08])
 
 # Height, half width, and half depth in front of and behind the origin.
 TORSO_SECTIONS_MM = np.array(
@@ -33,7 +33,7 @@ TORSO_SECTIONS_MM = np.array(
 # The height of each electrode, and its angle from the sternum toward the left. Limbs follow Mason and Likar.
 ELECTRODE_PLACES = [
     *[(120, -68), (120, 68), (-290, 52), (-290, -52)],
-    *[(0, -13), (0, 13), (-16, 27), (-32, 42), (-32, 63), (-32, 88)],
+    *[(0, -13), (0, 13), (-16, 31), (-32, 47), (-32, 66), (-32, 89)],
 ]
 
 
@@ -65,25 +65,25 @@ def _on_skin(height: float, angle_deg: float) -> Array:
 
 
 def _heart() -> Volume:
-    corner = MITRAL_CENTRE_MM + np.array([-85, -95, -70])
+    corner = MITRAL_CENTRE_MM + np.array([-85, -95, -80])
     toward_rv = unit(TOWARD_RV - TOWARD_RV @ TOWARD_BASE * TOWARD_BASE)
     axes = np.array([toward_rv, np.cross(TOWARD_BASE, toward_rv), TOWARD_BASE], np.float32)
     # From the mitral valve: toward the RV, toward the anterior wall, and away from the apex.
-    at = np.tensordot(axes, _grid(corner - MITRAL_CENTRE_MM, (170, 150, 130), 1.0), axes=1)
+    at = np.tensordot(axes, _grid(corner - MITRAL_CENTRE_MM, (170, 150, 145), 1.0), axes=1)
     rise = at[2]
 
-    lv = _overlap(_ellipsoid(at, (0, 0, -24), (34, 34, 68)), rise - 1, 8)
-    lv_cavity = _overlap(_ellipsoid(at, (0, 0, -24), (24, 24, 61)), rise + 3, 8)
-    outflow = _tube(at, (30, 14, -32), (22, 36, 2), 15)
-    rv = _union(_overlap(_ellipsoid(at, (21, -2, -12), (42, 35, 68)), rise - 1, 8), outflow, 10)
-    rv_cavity = _overlap(rv + 4.5, -lv, 3)
+    lv = _overlap(_ellipsoid(at, (-2, -1, -23), (34, 34, 65)), rise - 1, 8)
+    lv_cavity = _overlap(_ellipsoid(at, (0, 0, -22), (23, 22.5, 57)), rise + 3, 8)
+    outflow = _tube(at, (29, 14, -30), (23, 31, -2), 14)
+    rv = _union(_overlap(_ellipsoid(at, (19, -2, -13), (42, 34, 66)), rise - 1, 8), outflow, 10)
+    rv_cavity = _overlap(rv + 4, -lv, 3)
     left_auricle = _tube(at, (-10, 16, 16), (-14, 33, 6), 7.5)
     la = _union(_ellipsoid(at, (0, -2, 20), (27, 24, 24)), left_auricle, 6)
     right_auricle = _tube(at, (46, 4, 18), (48, 22, 14), 9)
     vena_cava = _tube(at, (36, 0, 26), (30, 22, 38), 11)
     ra = _union(_ellipsoid(at, (42, -9, 17), (23, 25, 25)), np.minimum(right_auricle, vena_cava), 6)
-    mitral = _tube(at, (0, 0, -14), (0, 0, 14), 15)
-    tricuspid = _overlap(_tube(at, (44, -7, -8), (42, -8, 12), 13), -lv, 3)
+    mitral = _tube(at, (1, 0, -14), (0, 0, 14), 16)
+    tricuspid = _overlap(_tube(at, (42, -6, -8), (41, -7, 12), 14), -lv, 3)
     ventricles = _union(lv, rv, 5)
 
     parts = np.zeros(rise.shape, np.uint8)

@@ -42,7 +42,9 @@ def read_labels(path: Path, labels: Labels) -> Volume:
     if values.ndim != 3:
         raise InputError(f"{path} has {values.ndim} dimensions: save one 3-D label map")
     if not placed:
-        raise InputError(f"{path} has no sform or qform, so its place in the body is unknown: save it with one")
+        raise InputError(
+            f"{path} has no sform or qform, so its place in the body is unknown: save it with one"
+        )
     values = np.rint(values) if values.dtype.kind == "f" else values
     parts = np.zeros(values.shape, np.uint8)
     for part in Part:
@@ -99,7 +101,10 @@ def read_electrodes(path: Path) -> Array:
     columns = [1, 2, 3]
     found: dict[str, list[float]] = {}
     for number, line in enumerate(lines, start=1):
-        row = [cell.strip().upper() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+        row = [
+            cell.strip().upper()
+            for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        ]
         axes = [re.sub(r"[\W_]*(MM\W*)?$", "", cell) for cell in row]
         if {"X", "Y", "Z"} <= set(axes):
             columns = [axes.index(axis) for axis in "XYZ"]
@@ -137,7 +142,9 @@ def _check_electrodes(electrodes: Array, torso: Mesh, files: AnatomyFiles) -> No
             f"give {files.electrodes} in the torso's frame, in millimetres"
         )
     for i, j in KDTree(electrodes).query_pairs(3):
-        raise InputError(f"electrodes {ELECTRODES[i]} and {ELECTRODES[j]} coincide: correct {files.electrodes}")
+        raise InputError(
+            f"electrodes {ELECTRODES[i]} and {ELECTRODES[j]} coincide: correct {files.electrodes}"
+        )
     # A heart turned half round still fits in the chest, so only the electrodes can tell.
     right_arm, left_arm = electrodes[:2]
     if left_arm[0] < right_arm[0]:

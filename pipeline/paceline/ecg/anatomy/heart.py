@@ -26,7 +26,7 @@ class Heart(Lattice):
     height: Array  # ventricles: 0 at the LV cavity's apex, 1 at the mitral valve. Atria: 0 valve, 1 roof
     angle_deg: Array  # about the long axis: 0 toward the RV, 90 anterior
     endocardium_mm: Array  # distance from either ventricle's blood
-    epicardium_mm: Array
+    rightness: Array  # 0 on the LV's endocardium, 1 on the RV's
     normal: Array  # across the wall, outward
     long_axis: Array  # apex to base
     av_junction_mm: Array
@@ -94,7 +94,7 @@ def build_heart(volume: Volume, spacing_mm: float) -> Heart:
         height=height,
         angle_deg=angle,
         endocardium_mm=np.minimum(lv_mm, rv_mm),
-        epicardium_mm=outside_mm,
+        rightness=lv_mm / (lv_mm + rv_mm),
         normal=normal,
         long_axis=axis,
         av_junction_mm=(mitral + tricuspid) / 2,

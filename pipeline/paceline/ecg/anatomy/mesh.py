@@ -153,5 +153,7 @@ def _overlapping_balls(first: Array, second: Array) -> Array:
         index = np.repeat(np.arange(len(found)), [len(near) for near in found])
         pairs.append(np.array([index, np.concatenate(found).astype(int)])[[own, other]])
     i, j = candidates = np.hstack(pairs)
-    overlapping: Array = candidates[:, np.linalg.norm(centres[0][i] - centres[1][j], axis=1) <= radii[0][i] + radii[1][j]]
+    overlapping: Array = candidates[
+        :, np.linalg.norm(centres[0][i] - centres[1][j], axis=1) <= radii[0][i] + radii[1][j]
+    ]
     return overlapping

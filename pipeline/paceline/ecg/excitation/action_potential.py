@@ -8,11 +8,16 @@ import numpy as np
 from paceline.runtime.kernels import formula
 
 # A float32 times a plain literal would become a float64 under Numba.
-ZERO, ONE, TWO, THREE, FOUR, FIVE = np.arange(6, dtype=np.float32)
+ZERO, ONE, TWO, THREE = np.arange(4, dtype=np.float32)
 
 AMPLITUDE_MV = np.float32(100)
 UPSTROKE_MS = np.float32(6)
-PLATEAU_SHARE = np.float32(0.35)  # of the duration
+PLATEAU_SHARE = np.float32(0.3)  # of the duration
+
+
+@formula
+def _smoothstep(x: float) -> float:
+    return x * x * (THREE - TWO * x)
 
 
 @formula
@@ -20,6 +25,4 @@ def voltage(since_ms: float, duration_ms: float) -> float:
     """mV above rest, `since_ms` after a cell fires. Repolarisation starts slowly and ends fast."""
     rise = min(max(since_ms / UPSTROKE_MS, ZERO), ONE)
     fall = min(max((since_ms / duration_ms - PLATEAU_SHARE) / (ONE - PLATEAU_SHARE), ZERO), ONE)
-    risen = rise * rise * (THREE - TWO * rise)
-    fallen = fall * fall * fall * fall * (FIVE - FOUR * fall)
-    return AMPLITUDE_MV * (risen - fallen)
+    return AMPLITUDE_MV * (_smoothstep(rise) - _smoothstep(fall * fall))

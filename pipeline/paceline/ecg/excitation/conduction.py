@@ -1,4 +1,4 @@
-"""The conduction system: sinus node, AV node, bundles and accessory pathways, around the muscle.
+"""The conduction system: sinus node, AV node, bundles and accessory pathways.
 
 Each is a strand between two junctions that conducts after a delay, unless it is still refractory.
 Re-entry is not scripted: it arises where a wave comes round to find its way recovered.
@@ -89,10 +89,25 @@ def excite(heart: Heart, case: Case) -> Activations:
 
 
 def _strands(heart: Heart, case: Case) -> list[Strand]:
-    node = case.av_node
+    node, bachmann = case.av_node, case.bachmann_bundle
     entry = heart.cell_nearest(heart.av_junction_mm, among=heart.wall == RA)
     strands = [
-        Strand(entry, HIS_BUNDLE, node.conducts, node.delay_ms, node.refractory_ms, node.extra_delay_ms, node.recovery_ms)
+        Strand(
+            entry,
+            HIS_BUNDLE,
+            node.conducts,
+            node.delay_ms,
+            node.refractory_ms,
+            node.extra_delay_ms,
+            node.recovery_ms,
+        ),
+        Strand(
+            heart.cell_of(bachmann.start),
+            heart.cell_of(bachmann.end),
+            bachmann.conducts,
+            bachmann.delay_ms,
+            case.atria.apd_ms / 2,
+        ),
     ]
     for from_his, paths in [(True, case.bundles), (False, case.pathways)]:
         for path in paths.values():
@@ -107,12 +122,17 @@ def _tissue(heart: Heart, case: Case) -> Tissue:
     purkinje = heart.ventricular & (heart.endocardium_mm < ventricles.purkinje_layer_mm)
 
     def speed(in_wall_m_s: float) -> np.ndarray:
-        return np.select([purkinje, heart.ventricular], [ventricles.purkinje_speed_m_s, in_wall_m_s], atria.speed_m_s)
+        return np.select(
+            [purkinje, heart.ventricular], [ventricles.purkinje_speed_m_s, in_wall_m_s], atria.speed_m_s
+        )
 
-    # Unlike `heart.depth`, this treats both faces of the septum as endocardium.
-    outward = heart.endocardium_mm / (heart.endocardium_mm + heart.epicardium_mm)
-    apd_ms = np.interp(outward, [0, 1], [ventricles.endocardial_apd_ms, ventricles.epicardial_apd_ms])
-    apd_ms *= 1 + ventricles.apical_apd_change * np.clip(1 - heart.height, 0, 1)
+    # By distance, not by relative depth: deep cells fire late, and T is upright only if they recover first.
+    change = (
+        ventricles.apd_change_per_mm * heart.endocardium_mm
+        + ventricles.apical_apd_change * np.clip(1 - heart.height, 0, 1)
+        + ventricles.rv_apd_change * heart.rightness
+    )
+    apd_ms = ventricles.apd_ms * np.clip(1 + change, 0.5, 1.5)
     return Tissue(
         chamber=heart.ventricular,
         layer=purkinje,

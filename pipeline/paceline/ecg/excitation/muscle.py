@@ -12,14 +12,19 @@ import numpy as np
 
 from paceline.ecg.anatomy.lattice import NEIGHBOURS, STEPS, Lattice
 from paceline.ecg.case import Restitution
+from paceline.ecg.excitation.action_potential import ZERO
 from paceline.runtime.arrays import Array
 from paceline.runtime.kernels import cpu_kernel, formula
 
-_NEAR = 54  # the first of STEPS, which two steps between neighbours can reach
+_NEAR = 64  # so many of STEPS fit the bits of one integer
 # For each step, a bit for each nearer step that ends beside it: the line of sight passes through one.
 _BEHIND = np.array(
     [
-        sum(1 << j for j, near in enumerate(STEPS[:_NEAR]) if near @ near < step @ step - 1 and ((step - near) ** 2).sum() == 2)
+        sum(
+            1 << j
+            for j, near in enumerate(STEPS[:_NEAR])
+            if near @ near < min(step @ step, 7) and ((step - near) ** 2).sum() == 2
+        )
         for step in STEPS
     ],
     np.int64,
@@ -50,14 +55,14 @@ class _Medium(NamedTuple):
     cell_at: Array
     site_steps: Array
     steps_mm: Array
-    behind: Array
-    kind: Array  # 2 * chamber + layer
+    sight: Array
     metric: Array  # per cell: the fibre, then slowness squared across it, and the change in that along it
     apd_ms: Array
     watched: Array
     shortening: float
     recovery_ms: float
     bucket_ms: float
+    slowest_ms: float  # no link takes longer
 
 
 class _State(NamedTuple):
@@ -79,19 +84,22 @@ class Muscle:
         count = len(lattice.sites)
         across, along = tissue.cross_speed_m_s**-2.0, tissue.fibre_speed_m_s**-2.0
         quickest_ms = lattice.spacing_mm * sqrt(min(across.min(), along.min()))
+        steps_mm = np.array([*lattice.steps_mm.T, (lattice.steps_mm**2).sum(axis=1)], np.float32)
+        kind_at = np.full(len(lattice.cell_at), -1, np.int8)
+        kind_at[lattice.sites] = 2 * tissue.chamber + tissue.layer
         self._medium = _Medium(
             lattice.sites,
             lattice.cell_at,
             lattice.site_steps,
-            np.column_stack([lattice.steps_mm, (lattice.steps_mm**2).sum(axis=1)]),
-            _BEHIND,
-            (2 * tissue.chamber + tissue.layer).astype(np.uint8),
+            steps_mm,
+            _lines_of_sight(lattice.sites, kind_at, lattice.site_steps, _BEHIND),
             np.column_stack([tissue.fibre, across, along - across]).astype(np.float32, order="C"),
             tissue.apd_ms.astype(np.float32),
             np.isin(np.arange(count), watched),
             float(restitution.shortening),
             float(restitution.recovery_ms),
             min(0.9 * quickest_ms, 0.5),  # a strand's shortest delay, 1 ms, also spans a bucket
+            sqrt(steps_mm[3].max() * max(across.max(), along.max())),
         )
         self._bucket, self._buckets = 0, int(end_ms / self._medium.bucket_ms) + 1
         alone = np.arange(count + self._buckets, dtype=np.int32)
@@ -125,22 +133,49 @@ class Muscle:
 
 
 @formula
+def _move(later: Array, earlier: Array, cell: int, head: int) -> None:
+    """Take `cell` out of its list, and put it after `head`. A cell put after itself is in no list."""
+    later[earlier[cell]], earlier[later[cell]] = later[cell], earlier[cell]
+    later[cell] = earlier[cell] = cell
+    later[cell], earlier[cell] = later[head], head
+    earlier[later[head]] = cell
+    later[head] = cell
+
+
+@formula
 def _offer(state: _State, cell: int, time_ms: float, bucket_ms: float) -> None:
-    """A wavelet reaches `cell`. If it is the earliest to find it recovered, move the cell to its bucket."""
-    later, earlier = state.later, state.earlier
+    """A wavelet reaches `cell`. It counts if it is the earliest to find the cell recovered."""
     head = len(state.due_ms) + int(time_ms / bucket_ms)
-    if state.recovered_ms[cell] <= time_ms < state.due_ms[cell] and head < len(later):
+    if state.recovered_ms[cell] <= time_ms < state.due_ms[cell] and head < len(state.later):
         state.due_ms[cell] = time_ms
-        later[earlier[cell]], earlier[later[cell]] = later[cell], earlier[cell]
-        later[cell], earlier[cell] = later[head], head
-        earlier[later[head]] = cell
-        later[head] = cell
+        _move(state.later, state.earlier, cell, head)
 
 
 @formula
 def _travel_ms(metric: Array, cell: int, steps_mm: Array, step: int) -> float:
-    along = metric[cell, 0] * steps_mm[step, 0] + metric[cell, 1] * steps_mm[step, 1] + metric[cell, 2] * steps_mm[step, 2]
-    return sqrt(metric[cell, 3] * steps_mm[step, 3] + metric[cell, 4] * along * along)
+    along = ZERO
+    for axis in range(3):
+        along += metric[cell, axis] * steps_mm[axis, step]
+    return sqrt(metric[cell, 3] * steps_mm[3, step] + metric[cell, 4] * along * along)
+
+
+@cpu_kernel
+def _lines_of_sight(sites: Array, kind_at: Array, site_steps: Array, behind: Array) -> Array:
+    """For each cell, a bit for each of STEPS that a wavelet may take."""
+    sight = np.zeros((len(sites), 2), np.int64)
+    for cell in range(len(sites)):
+        kind, near, far = kind_at[sites[cell]], 0, 0
+        for step in range(NEIGHBOURS):
+            near |= (kind_at[sites[cell] + site_steps[step]] == kind) << step
+        for step in range(NEIGHBOURS, _NEAR):
+            near |= ((kind_at[sites[cell] + site_steps[step]] == kind) & (near & behind[step] != 0)) << step
+        for step in range(_NEAR, len(site_steps)):
+            bit = (kind_at[sites[cell] + site_steps[step]] == kind) & (near & behind[step] != 0)
+            far |= bit << (step & 63)
+        for step in range(NEIGHBOURS):
+            near |= (kind_at[sites[cell] + site_steps[step]] >> 1 == kind >> 1) << step
+        sight[cell, 0], sight[cell, 1] = near, far
+    return sight
 
 
 @cpu_kernel
@@ -151,15 +186,16 @@ def _stimulate(medium: _Medium, state: _State, cell: int, time_ms: float) -> Non
 @cpu_kernel
 def _spread(medium: _Medium, state: _State, record: Array, bucket: int, last: int) -> tuple[int, int, bool]:
     """Empty buckets up to `last`. Returns the next bucket, the number of reports, and whether `record` is full."""
-    sites, cell_at, site_steps, steps_mm, behind, kind, metric = medium[:7]
+    sites, cell_at, site_steps, steps_mm, sight, metric = medium[:6]
     due_ms, recovered_ms, beats, later, earlier, _ = state
+    own_ms, arrival_ms = np.empty(len(site_steps), np.float32), np.empty(len(site_steps))
+    steps, others = np.empty(len(site_steps), np.uint32), np.empty(len(site_steps), np.uint32)
     reports, full = 0, False
     while bucket < last and not reports and not full:
         head = len(sites) + bucket
         while later[head] != head:
             cell = later[head]
-            later[head], earlier[later[cell]] = later[cell], head
-            later[cell] = earlier[cell] = cell
+            _move(later, earlier, cell, cell)
             now = due_ms[cell]
             rested = now - recovered_ms[cell]
             apd = medium.apd_ms[cell] * (1 - medium.shortening * exp(-rested / medium.recovery_ms))
@@ -171,18 +207,22 @@ def _spread(medium: _Medium, state: _State, record: Array, bucket: int, last: in
                 state.reports[reports] = cell
                 reports += 1
 
-            seen = 0
             for step in range(len(site_steps)):
-                other = cell_at[sites[cell] + site_steps[step]]
-                if other < 0:
-                    continue
-                if kind[other] == kind[cell] and (step < NEIGHBOURS or seen & behind[step]):
-                    seen |= 1 << min(step, _NEAR)
-                elif step >= NEIGHBOURS or kind[other] >> 1 != kind[cell] >> 1:
-                    continue
-                halfway = now + _travel_ms(metric, cell, steps_mm, step) / 2
-                if recovered_ms[other] < 4 * halfway - 3 * now and halfway < due_ms[other]:
-                    arrival = halfway + _travel_ms(metric, other, steps_mm, step) / 2
-                    _offer(state, other, arrival, medium.bucket_ms)
+                own_ms[step] = _travel_ms(metric, cell, steps_mm, step)
+            # Two sieves without branches: which link will matter is too hard for the processor to guess.
+            site, horizon, count = sites[cell], now + medium.slowest_ms, 0
+            for step in range(len(site_steps)):
+                visible = sight[cell, int(step >= _NEAR)] >> (step & 63) & 1
+                other = np.uint32(cell_at[np.uint32(site + site_steps[step] * visible)])
+                steps[count], others[count] = step, other
+                count += visible & (recovered_ms[other] < horizon)
+            kept = 0
+            for i in range(count):
+                step, other = steps[i], others[i]
+                arrival = now + (own_ms[step] + _travel_ms(metric, other, steps_mm, step)) / 2
+                others[kept], arrival_ms[kept] = other, arrival
+                kept += arrival < due_ms[other]
+            for i in range(kept):
+                _offer(state, others[i], arrival_ms[i], medium.bucket_ms)
         bucket += 1
     return bucket, reports, full

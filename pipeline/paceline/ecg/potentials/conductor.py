@@ -34,7 +34,9 @@ class Conductor:
         for start in range(0, len(dipoles), 256):
             sources = np.array(positions_mm[start : start + 256].T, float, order="C")
             moments = dipoles[start : start + 256].T
-            total[0] += np.tensordot(hat_fields(sources, mesh.corners, mesh.triangles, len(mesh.points)), moments)
+            total[0] += np.tensordot(
+                hat_fields(sources, mesh.corners, mesh.triangles, len(mesh.points)), moments
+            )
             total[1] += np.tensordot(point_fields(sources, mesh.points), moments)
         return np.asarray(total[0] @ self.from_hats + total[1] * self.from_points)
 

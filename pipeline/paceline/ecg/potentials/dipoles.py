@@ -18,7 +18,7 @@ def _gradient_weights() -> Array:
 
 
 def dipole_matrix(
-    lattice: Lattice, chamber: Array, cells: Array, intracellular_s_m: float
+    lattice: Lattice, chamber: Array, cells: Array, intracellular_s_m: Array
 ) -> tuple[Array, sparse.csr_array]:
     """The cells whose Vm matters to the dipoles of `cells`, and the matrix from that Vm to those dipoles.
 
@@ -28,7 +28,9 @@ def dipole_matrix(
     pattern = (neighbours >= 0) @ (1 << np.arange(NEIGHBOURS))
     stencil = np.column_stack([np.where(neighbours >= 0, neighbours, cells[:, None]), cells])
     inputs, columns = np.unique(stencil, return_inverse=True)
-    scale = -intracellular_s_m * lattice.cell_volume_mm3 / lattice.spacing_mm
-    values = scale * _gradient_weights()[pattern].swapaxes(0, 1).ravel()
+    scale = -intracellular_s_m[cells, None] * lattice.cell_volume_mm3 / lattice.spacing_mm
+    values = (scale * _gradient_weights()[pattern].swapaxes(0, 1)).ravel()
     starts = np.arange(0, len(values) + 1, NEIGHBOURS + 1)
-    return inputs, sparse.csr_array((values, np.tile(columns.ravel(), 3), starts), (3 * len(cells), len(inputs)))
+    return inputs, sparse.csr_array(
+        (values, np.tile(columns.ravel(), 3), starts), (3 * len(cells), len(inputs))
+    )

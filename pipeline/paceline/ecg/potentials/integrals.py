@@ -71,7 +71,11 @@ def _hat_integrals(corners: Array, point: Vector, out: Array) -> None:
     spread = r[0] * r[1] * r[2] + r[0] * _dot(y[1], y[2]) + r[1] * _dot(y[0], y[2]) + r[2] * _dot(y[0], y[1])
     solid_angle = 2 * atan2(height * twice_area, spread)
     # Edge k faces corner k. Its outward normal has the edge's length.
-    outward = _cross(_minus(y[2], y[1]), normal), _cross(_minus(y[0], y[2]), normal), _cross(_minus(y[1], y[0]), normal)
+    outward = (
+        _cross(_minus(y[2], y[1]), normal),
+        _cross(_minus(y[0], y[2]), normal),
+        _cross(_minus(y[1], y[0]), normal),
+    )
     means = _edge(y[1], y[2], r[1], r[2]), _edge(y[2], y[0], r[2], r[0]), _edge(y[0], y[1], r[0], r[1])
     single_layer = -height * solid_angle
     for k in range(3):

@@ -42,7 +42,9 @@ class Transfer:
 
     def matrix(self, cluster: int) -> Array:
         start, stop = self.weight_starts[cluster : cluster + 2]
-        return self.weights[start:stop].reshape(-1, self.input_starts[cluster + 1] - self.input_starts[cluster])
+        return self.weights[start:stop].reshape(
+            -1, self.input_starts[cluster + 1] - self.input_starts[cluster]
+        )
 
     def at_first_nodes(self, count: int) -> "Transfer":
         """The lead fields of the first nodes alone: one row for each of them."""
@@ -54,7 +56,9 @@ class Transfer:
         ]
         terms = [np.arange(count, dtype=np.int32)] * len(matrices)
         spread = np.empty((0, count), np.float32)
-        return Transfer(self.dipoles, self.input_starts, self.inputs, *_packed(terms), *_packed(matrices), spread)
+        return Transfer(
+            self.dipoles, self.input_starts, self.inputs, *_packed(terms), *_packed(matrices), spread
+        )
 
 
 class _Block(NamedTuple):
@@ -64,7 +68,9 @@ class _Block(NamedTuple):
     far_fields: Array  # of each mode, at every node
 
 
-def build_transfer(lattice: Lattice, chamber: Array, conductor: Conductor, intracellular_s_m: float) -> Transfer:
+def build_transfer(
+    lattice: Lattice, chamber: Array, conductor: Conductor, intracellular_s_m: Array
+) -> Transfer:
     mesh = conductor.surfaces
     nodes, corners = len(mesh.points), mesh.corners
     landmarks = np.concatenate([corners, corners.mean(axis=1, keepdims=True)], axis=1)
@@ -87,7 +93,9 @@ def build_transfer(lattice: Lattice, chamber: Array, conductor: Conductor, intra
         # A field that is right on a sphere around the cluster is right everywhere beyond it.
         on_sphere = point_fields(sources, centre + reach * _sphere(PROBES))
         skeleton = _spread_out(sources.T, SKELETON_CELLS)
-        left, strength, right = np.linalg.svd(on_sphere[:, :, skeleton].reshape(PROBES, -1), full_matrices=False)
+        left, strength, right = np.linalg.svd(
+            on_sphere[:, :, skeleton].reshape(PROBES, -1), full_matrices=False
+        )
         modes = min(MODES, np.count_nonzero(strength > 1e-6 * strength[0]))
         to_modes = left[:, :modes].T @ on_sphere.reshape(PROBES, -1)
         moments = right[:modes].T / strength[:modes]

@@ -12,7 +12,7 @@ from paceline.runtime.arrays import Array
 from paceline.runtime.kernels import cpu_kernel, formula
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Windows:
     """All that a worker needs to compute any window from its number."""
 
@@ -25,7 +25,9 @@ class Windows:
 
     @property
     def dipoles(self) -> Array:
-        return np.asarray(np.einsum("wc,c->w", self.beats[..., 0] < self.beats[..., 1], self.transfer.dipoles))
+        return np.asarray(
+            np.einsum("wc,c->w", self.beats[..., 0] < self.beats[..., 1], self.transfer.dipoles)
+        )
 
 
 def split_into_windows(transfer: Transfer, activations: Activations, times_ms: Array) -> Windows:
@@ -41,6 +43,14 @@ def split_into_windows(transfer: Transfer, activations: Activations, times_ms: A
         none_falling = times_ms <= (start + PLATEAU_SHARE * duration).min(axis=1)[beat]
         beats[:, cluster] = np.column_stack([first, np.where(all_risen & none_falling, first, stop)])
     return Windows(transfer, activations, times_ms, beats)
+
+
+def sample_windows() -> Windows:
+    """The smallest problem with the array types of a real one, on which to compile the kernels."""
+    starts, ones = np.array([0, 2], np.int64), np.ones((2, 2), np.float32)
+    inputs, terms = np.arange(2, dtype=np.uint32), np.arange(2, dtype=np.int32)
+    transfer = Transfer(starts[1:], starts, inputs, starts, terms, 2 * starts, ones.ravel(), ones)
+    return split_into_windows(transfer, Activations(ones, ones), np.arange(2))
 
 
 class Solver(Protocol):
@@ -103,7 +113,8 @@ def _potentials(
             terms[row_terms[row_starts[cluster] + row]] += total
     potentials = terms[len(spread) :].copy()
     for term in range(len(spread)):
-        if (strength := terms[term]) != 0:
+        strength = terms[term]
+        if strength != 0:
             for node in range(len(potentials)):
                 potentials[node] += strength * spread[term, node]
     return potentials

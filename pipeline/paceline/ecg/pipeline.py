@@ -1,0 +1,66 @@
+"""From a case to a result: anatomy, excitation, windows, potentials."""
+
+import numpy as np
+import xarray as xr
+from distributed import Client
+
+from paceline.ecg.case import CaseSource, load_case
+from paceline.ecg.dataset import computed_variables, fixed_variables
+from paceline.ecg.excitation.conduction import excite
+from paceline.ecg.potentials.windows import split_into_windows
+from paceline.ecg.subject import anatomy_content, build_subject
+from paceline.ecg.tasks import WindowJobs
+from paceline.runtime.cache import fingerprint
+from paceline.runtime.cluster import DeviceChoice, open_cluster
+from paceline.runtime.errors import InputError
+from paceline.runtime.progress import Steps
+from paceline.runtime.store import StorePath, open_sink
+from paceline.scheduling.policies import DEFAULT_POLICY, POLICIES
+
+# A longer run is cut into jobs of this many windows, which bounds its memory and what an interruption loses.
+JOB_WINDOWS = 4096
+
+
+def simulate(
+    case: CaseSource = "sinus",
+    *,
+    store: StorePath | None = None,
+    device: DeviceChoice = "auto",
+    client: Client | None = None,
+    policy: str = DEFAULT_POLICY,
+    overwrite: bool = False,
+    progress: bool = True,
+) -> xr.Dataset:
+    """Simulate a built-in case, a TOML file or a `Case`. Without a `store`, the result stays in memory.
+
+    It runs on `client`, else on the current Dask client, else on a cluster of its own.
+    """
+    case = load_case(case)
+    if policy not in POLICIES:
+        raise InputError(f"policy cannot be {policy!r}: choose from {', '.join(POLICIES)}")
+    steps = Steps(show=progress)
+    with (
+        open_sink(store, fingerprint(case, anatomy_content(case)), overwrite) as sink,
+        open_cluster(client, device) as cluster,
+    ):
+        jobs = WindowJobs(cluster, policy)
+        with steps.step("anatomy"):
+            subject = build_subject(case)
+        with steps.step("excitation"):
+            activations = excite(subject.heart, case)
+            windows = split_into_windows(
+                subject.transfer, activations, np.arange(case.windows) * case.window_ms
+            )
+        with steps.step("sharing"):
+            jobs.share(windows)
+        with steps.step("saving"):
+            done = sink.begin(fixed_variables(case, subject, windows))
+        while done < case.windows:
+            starts = range(done, min(done + JOB_WINDOWS, case.windows), case.windows_per_task)
+            groups = [range(start, min(start + starts.step, case.windows)) for start in starts]
+            with steps.step("potentials", case.windows, done) as advance:
+                results = jobs.compute(groups, advance)
+            with steps.step("saving"):
+                sink.write(computed_variables(case, results))
+            done = groups[-1].stop
+        return sink.finish({"policy": policy, "step_seconds": dict(steps.seconds)})

@@ -1,0 +1,55 @@
+"""What was run, what it shows, and who computed what."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from paceline.ecg.measure import measure
+
+_MEASURES = {
+    "rate_bpm": "rate {:.0f} a minute",
+    "pr_ms": "PR {:.0f} ms",
+    "qrs_ms": "QRS {:.0f} ms",
+    "qt_ms": "QT {:.0f} ms",
+    "qtc_ms": "QTc {:.0f} ms",
+    "axis_deg": "axis {:.0f} degrees",
+}
+
+
+def summarise(result: xr.Dataset) -> dict[str, Any]:
+    windows = result[["task", "worker", "device", "task_seconds", "dipoles"]].to_dataframe()
+    processors = [
+        {
+            "worker": worker,
+            "device": device,
+            "windows": len(own),
+            "seconds": float(own.drop_duplicates("task").task_seconds.sum()),
+            "median_dipoles": int(np.median(own.dipoles)),
+        }
+        for (worker, device), own in windows.groupby(["worker", "device"])
+    ]
+    return {
+        **result.attrs,
+        "cells": result.sizes["cell"],
+        "nodes": result.sizes["node"],
+        "windows": len(windows),
+        "measurements": dataclasses.asdict(measure(result.time.values, result.ecg.values)),
+        "processors": processors,
+    }
+
+
+def describe(summary: dict[str, Any]) -> list[tuple[str, str]]:
+    """A summary as labelled lines."""
+    case, measured = summary["case"], summary["measurements"]
+    shown = [text.format(measured[name]) for name, text in _MEASURES.items() if measured[name] is not None]
+    model = "{cells:,} cells at {spacing_mm:g} mm, {nodes:,} nodes, {windows:,} windows of {window_ms:g} ms"
+    work = "{windows:,} windows in {seconds:.2f} s on {worker}, median {median_dipoles:,} dipoles"
+    return [
+        ("Case", ": ".join(filter(None, [case["name"], case["description"]]))),
+        ("Model", model.format(**case | summary)),
+        ("Leads", ", ".join(shown) or "no whole QRS complex to measure"),
+        ("Steps", ", ".join(f"{name} {seconds:.1f} s" for name, seconds in summary["step_seconds"].items())),
+        *[(processor["device"].upper(), work.format(**processor)) for processor in summary["processors"]],
+    ]

@@ -1,0 +1,104 @@
+"""Windows as Dask tasks, each with the cost that its dipoles predict."""
+
+import contextlib
+import time
+import warnings
+import weakref
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import dask
+import numpy as np
+from distributed import Future, as_completed, get_worker
+
+from paceline.ecg.potentials.windows import CpuSolver, Solver, Windows, sample_windows
+from paceline.runtime.arrays import Array
+from paceline.runtime.cluster import Cluster
+from paceline.runtime.devices import Gpus, find_gpus, least_busy
+from paceline.scheduling import tasks
+from paceline.scheduling.internals import gpus_of
+
+TASK_OVERHEAD_DIPOLES = 5000  # what an empty task costs its worker
+
+_on_gpus: weakref.WeakKeyDictionary[Windows, dict[int, Solver]] = weakref.WeakKeyDictionary()
+
+
+class Computed(NamedTuple):
+    windows: range
+    potentials: Array
+    worker: str
+    device: str
+    seconds: float
+
+
+def compute_windows(numbers: range, windows: Windows, use_gpu: bool = False) -> Computed:
+    """The task. It runs on a GPU when it is bound to one that works."""
+    worker = get_worker()
+    gpus = find_gpus(gpus_of(worker)) if use_gpu or tasks.current_device() == "gpu" else Gpus({})
+    with least_busy(gpus) if gpus.names else contextlib.nullcontext() as gpu:
+        solver = CpuSolver(windows) if gpu is None else _solver_on(gpu, windows)
+        # A CPU task's time leaves out the moments when other threads had its core or the GIL.
+        clock = time.thread_time if gpu is None else time.perf_counter
+        start = clock()
+        potentials = [solver.potentials(number) for number in numbers]
+        seconds = clock() - start
+    return Computed(numbers, np.array(potentials), worker.address, "cpu" if gpu is None else "gpu", seconds)
+
+
+def _solver_on(gpu: int, windows: Windows) -> Solver:
+    from paceline.ecg.potentials.windows_gpu import GpuSolver
+
+    solvers = _on_gpus.setdefault(windows, {})
+    if gpu not in solvers:
+        solvers[gpu] = GpuSolver(windows)
+    return solvers[gpu]
+
+
+def _warm_up(use_gpu: bool) -> None:
+    for on_gpu in {False, use_gpu and gpus_of(get_worker()) > 0}:
+        compute_windows(range(1), sample_windows(), on_gpu)
+
+
+def _identity(windows: Windows) -> Windows:
+    return windows
+
+
+class WindowJobs:
+    """Has the workers compile their kernels at once, while the client is still preparing the heart."""
+
+    def __init__(self, cluster: Cluster, policy: str) -> None:
+        self._client, self._annotations = cluster.client, cluster.annotations | {"policy": policy}
+        use_gpu = cluster.annotations.get("use_gpu", True)
+        self._warming = [
+            self._client.submit(_warm_up, use_gpu, workers=[worker], allow_other_workers=True, pure=False)
+            for worker in cluster.workers
+        ]
+
+    def share(self, windows: Windows) -> None:
+        # As a task, not by scatter: the scheduler then keeps the recipe, and the loss of every worker loses nothing.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            self._windows: Future[Any] = self._client.submit(_identity, windows, pure=False)
+        self._dipoles = windows.dipoles
+        self._client.gather(self._warming)
+        if error := self._windows.exception():  # waits, without fetching the result
+            raise error
+
+    def compute(self, groups: list[range], advance: Callable[[int], None]) -> list[Computed]:
+        """One job, with a task for each group of windows. The results come in the groups' order."""
+        costs = [
+            int(self._dipoles[group.start : group.stop].sum()) + TASK_OVERHEAD_DIPOLES for group in groups
+        ]
+        with dask.annotate(**self._annotations):
+            pending = as_completed(
+                tasks.map(self._client, compute_windows, groups, cost=costs, windows=self._windows),
+                loop=self._client.loop,
+            )
+        results: list[Computed] = []
+        for batch in pending.batches():
+            gathered = self._client.gather(batch)
+            results += gathered
+            advance(sum(len(result.windows) for result in gathered))
+            if not pending.is_empty():
+                time.sleep(0.05)  # fewer, larger batches leave the scheduler more time
+        return sorted(results, key=lambda result: result.windows.start)

@@ -1,0 +1,144 @@
+"""The cluster that a run uses: the caller's, or its own on loopback."""
+
+import asyncio
+import contextlib
+import logging
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+import dask
+from dask.system import CPU_COUNT
+from distributed import Client, LocalCluster, Worker, get_client
+
+import paceline
+from paceline.runtime.devices import Gpus, find_gpus
+from paceline.runtime.errors import InputError
+from paceline.scheduling.internals import GPU, gpus_of
+from paceline.scheduling.plugin import CostScheduler
+
+DeviceChoice = Literal["auto", "cpu", "gpu"]
+WAIT_SECONDS = 10  # for a scheduler to answer, and for its first worker
+
+
+@dataclass(frozen=True)
+class WorkerReport:
+    version: str
+    threads: int
+    declared_gpus: int
+    gpus: Gpus
+
+
+@dataclass(frozen=True)
+class Cluster:
+    client: Client
+    workers: list[str]
+    annotations: dict[str, Any]  # that keep a run's tasks on the devices asked for
+
+
+def connect(address: str) -> Client:
+    try:
+        return Client(address, timeout=WAIT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"no Dask scheduler answers at {address} ({error}): check the address, as in tcp://HOST:8786"
+        ) from error
+
+
+@contextlib.contextmanager
+def open_cluster(client: Client | None, device: DeviceChoice) -> Iterator[Cluster]:
+    """`client`, else the current one, else a new cluster; checked, and with the plugin installed."""
+    if device not in get_args(DeviceChoice):
+        raise InputError(f"device cannot be {device!r}: choose from {', '.join(get_args(DeviceChoice))}")
+    with contextlib.ExitStack() as stack:
+        if client is None:
+            with contextlib.suppress(ValueError):
+                client = get_client()
+        client = client or stack.enter_context(_own_cluster(device))
+        yield _prepare(client, device)
+
+
+@contextlib.contextmanager
+def _own_cluster(device: DeviceChoice) -> Iterator[Client]:
+    """Threads of this process, which start at once and need no `__main__` guard. Kernels release the GIL."""
+    gpus = Gpus({}) if device == "cpu" else find_gpus()
+    if device == "gpu" and not gpus.names:
+        raise InputError(f"a GPU was asked for, but none works: {gpus.problem}. Or choose the device auto")
+    settings = {
+        "distributed.worker.profile.enabled": False,
+        "distributed.scheduler.work-stealing": False,
+        "distributed.scheduler.worker-ttl": None,  # the worker is this process, which a laptop may suspend
+    }
+    with (
+        dask.config.set(settings),
+        LocalCluster(
+            n_workers=1,
+            threads_per_worker=max(CPU_COUNT, len(gpus.names)),
+            resources={GPU: len(gpus.names)} if gpus.names else None,
+            processes=False,
+            memory_limit=None,  # else the caller's own arrays could pause the worker for good
+            protocol="tcp",
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            silence_logs=logging.ERROR,
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+async def _report(dask_worker: Worker, probe: bool) -> WorkerReport:
+    declared = gpus_of(dask_worker)
+    gpus = await asyncio.to_thread(find_gpus, declared) if declared and probe else Gpus({})
+    return WorkerReport(paceline.__version__, dask_worker.state.nthreads, declared, gpus)
+
+
+def survey(client: Client, probe_gpus: bool = True) -> dict[str, WorkerReport | Exception]:
+    return dict(client.run(_report, probe=probe_gpus, on_error="return"))
+
+
+def fault_of(report: WorkerReport | Exception) -> str:
+    """Why a worker can run none of paceline's tasks, if so."""
+    if isinstance(report, Exception):
+        return f"cannot run paceline ({report}): install paceline {paceline.__version__} there"
+    if report.version != paceline.__version__:
+        return f"has paceline {report.version}: install {paceline.__version__} there"
+    return ""
+
+
+def _prepare(client: Client, device: DeviceChoice) -> Cluster:
+    try:
+        client.wait_for_workers(1, timeout=WAIT_SECONDS)
+    except TimeoutError:
+        raise InputError(
+            f"the cluster has no workers: start one with `dask-worker {client.scheduler.address}`"
+        ) from None
+    try:
+        client.register_plugin(CostScheduler())
+    except ImportError as error:
+        raise InputError(f"the scheduler cannot run the plugin ({error}): install paceline there") from error
+    reports = {}
+    for address, report in survey(client, probe_gpus=device != "cpu").items():
+        if isinstance(report, Exception) or fault_of(report):
+            raise InputError(f"worker {address} {fault_of(report)}")
+        reports[address] = report
+    working = [address for address, report in reports.items() if report.gpus.names]
+    broken = [
+        f"on {address}, {report.gpus.problem}"
+        for address, report in reports.items()
+        if report.gpus.problem and not report.gpus.names
+    ]
+    if device == "gpu" and not working:
+        cause = (
+            broken[0]
+            if broken
+            else "no worker has one; start one with `dask-worker ADDRESS --resources GPU=1`"
+        )
+        raise InputError(f"a GPU was asked for, but none works: {cause}. Or choose the device auto")
+    for problem in broken:
+        warnings.warn(f"going on without a GPU: {problem}", stacklevel=1)
+    if device == "gpu":
+        return Cluster(client, working, {"resources": {GPU: 1}} | ({"workers": working} if broken else {}))
+    return Cluster(client, list(reports), {"use_gpu": device == "auto"})

@@ -1,0 +1,71 @@
+"""This machine's GPUs. One works when a kernel has run on it."""
+
+import contextlib
+import functools
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from paceline.runtime.arrays import Array
+from paceline.runtime.kernels import gpu_kernel
+
+_users: Counter[int] = Counter()
+_lock = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Gpus:
+    names: dict[int, str]  # of those that work, by CUDA's number
+    problem: str = ""
+
+
+def _mark(flag: Array) -> None:
+    flag[0] = 1
+
+
+@functools.cache
+def find_gpus(most: int | None = None) -> Gpus:
+    """Up to `most` working GPUs, and what is wrong if there are too few."""
+    names: dict[int, str] = {}
+    try:
+        import cupy
+
+        count = cupy.cuda.runtime.getDeviceCount()
+    except ModuleNotFoundError:
+        return Gpus(names, "CuPy is not installed; install paceline's extra `cuda12` or `cuda13`")
+    except Exception as error:  # CuPy's own error types cannot be named unless it imports
+        return Gpus(names, f"CUDA does not start ({_gist(error)}); check the driver with nvidia-smi")
+    problem = ""
+    for number in range(count):
+        if len(names) == most:
+            break
+        try:
+            with cupy.cuda.Device(number):
+                flag = cupy.zeros(1, "int32")
+                gpu_kernel(_mark)(1, 1, (flag,))
+                flag.get()
+            names[number] = cupy.cuda.runtime.getDeviceProperties(number)["name"].decode()
+        except Exception as error:
+            problem = f"a kernel fails on GPU {number} ({_gist(error)}); check CuPy's CUDA libraries"
+    return Gpus(names, problem)
+
+
+def _gist(error: Exception) -> str:
+    return " ".join(str(error).split())[:200]
+
+
+@contextlib.contextmanager
+def least_busy(gpus: Gpus) -> Iterator[int]:
+    """Make the GPU that the fewest of this process's tasks are using the current one."""
+    import cupy
+
+    with _lock:
+        number = min(gpus.names, key=_users.__getitem__)
+        _users[number] += 1
+    try:
+        with cupy.cuda.Device(number):
+            yield number
+    finally:
+        with _lock:
+            _users[number] -= 1

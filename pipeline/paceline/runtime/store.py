@@ -1,0 +1,209 @@
+"""Results in Zarr. A run writes NAME.incomplete.zarr from the client, and renames it when it is whole."""
+
+import contextlib
+import json
+import os
+import shutil
+import tempfile
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Protocol
+
+import locket
+import numpy as np
+import xarray as xr
+import zarr
+from zarr.codecs import BloscCodec, Crc32cCodec
+
+import paceline
+from paceline.runtime.errors import InputError
+
+FORMAT_VERSION = 1
+CHUNK_BYTES = 2**21
+
+StorePath = str | os.PathLike[str]
+
+
+class Sink(Protocol):
+    """Where a result goes: first what is fixed, then its times in order, a stretch at a time."""
+
+    def begin(self, fixed: xr.Dataset) -> int:
+        """Returns how many times an interrupted run has already written."""
+
+    def write(self, stretch: xr.Dataset) -> None:
+        """The next times of every variable whose first dimension is `time`."""
+
+    def finish(self, attributes: dict[str, Any]) -> xr.Dataset: ...
+
+
+@contextlib.contextmanager
+def open_sink(store: StorePath | None, fingerprint: str, overwrite: bool) -> Iterator[Sink]:
+    """Refuses at once a `store` that cannot be written, but writes nothing before `begin`."""
+    with contextlib.ExitStack() as cleanup:
+        yield (
+            _Memory() if store is None else _Store(Path(store).expanduser(), fingerprint, overwrite, cleanup)
+        )
+
+
+def open_store(store: StorePath) -> xr.Dataset:
+    """A finished result. Its arrays are read when they are used."""
+    path = Path(store).expanduser()
+    attributes = _attributes(path)
+    if "unfinished" in attributes or (not path.exists() and _draft_of(path).exists()):
+        raise InputError(f"{path} is not complete: run the same command again to finish it")
+    if not attributes:
+        fault = "is not a paceline store" if path.exists() else "does not exist"
+        raise InputError(f"{path} {fault}: name the .zarr folder that a run wrote")
+    if attributes["format_version"] > FORMAT_VERSION:
+        raise InputError(
+            f"{path} was written by paceline {attributes['paceline_version']}: upgrade to open it"
+        )
+    # Not as dask arrays, which a current client would send to workers that may not see this file system.
+    return xr.open_dataset(path, engine="zarr")
+
+
+def _attributes(path: Path) -> dict[str, Any]:
+    """Those of a paceline store, or none."""
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+        attributes = dict(json.loads((path / "zarr.json").read_bytes())["attributes"])
+        if {"paceline_version", "format_version"} <= attributes.keys():
+            return attributes
+    return {}
+
+
+def _is_free(path: Path) -> bool:
+    return not path.exists() or (path.is_dir() and not any(path.iterdir()))
+
+
+def _remove_quietly(path: Path) -> None:
+    with contextlib.suppress(OSError):  # Windows keeps a file that is open
+        path.unlink()
+
+
+def _stamp() -> dict[str, Any]:
+    return {"paceline_version": paceline.__version__, "format_version": FORMAT_VERSION}
+
+
+def _draft_of(path: Path) -> Path:
+    return path.parent / (path.name.removesuffix(".zarr") + ".incomplete.zarr")
+
+
+class _Memory:
+    def begin(self, fixed: xr.Dataset) -> int:
+        self._fixed = fixed
+        self._stretches: list[xr.Dataset] = []
+        return 0
+
+    def write(self, stretch: xr.Dataset) -> None:
+        self._stretches.append(stretch)
+
+    def finish(self, attributes: dict[str, Any]) -> xr.Dataset:
+        return self._fixed.assign(xr.concat(self._stretches, "time")).assign_attrs(_stamp() | attributes)
+
+
+class _Store:
+    def __init__(self, path: Path, fingerprint: str, overwrite: bool, cleanup: contextlib.ExitStack) -> None:
+        self._path = path.resolve()
+        self._draft, self._fingerprint, self._overwrite, self._cleanup = (
+            _draft_of(self._path),
+            fingerprint,
+            overwrite,
+            cleanup,
+        )
+        self._check_target()
+        self._resumable()
+        folder = next(parent for parent in self._path.parents if parent.exists())
+        if not folder.is_dir() or not os.access(folder, os.W_OK):
+            raise InputError(
+                f"cannot write {path}, as {folder} is not a writable folder: choose another place"
+            )
+
+    def _check_target(self) -> None:
+        if _is_free(self._path):
+            return
+        if not _attributes(self._path):
+            raise InputError(f"{self._path} exists and is not a paceline store: choose another name")
+        if not self._overwrite:
+            raise InputError(
+                f"{self._path} exists: choose another name, or replace it with --overwrite (overwrite=True)"
+            )
+
+    def _resumable(self) -> int:
+        """How many times of the draft can be kept."""
+        attributes = _attributes(self._draft)
+        if not attributes and not _is_free(self._draft):
+            raise InputError(
+                f"{self._draft} is in the way and is not a paceline store: move it, or choose another name"
+            )
+        state = attributes.get("unfinished", {})
+        if state.get("fingerprint") == self._fingerprint:
+            return int(state["times"])
+        if state.get("times") and not self._overwrite:
+            raise InputError(
+                f"{self._draft} holds part of a different run: finish that one, or discard it with --overwrite"
+            )
+        return 0
+
+    def begin(self, fixed: xr.Dataset) -> int:
+        self._draft.parent.mkdir(parents=True, exist_ok=True)
+        lock = self._draft.with_suffix(".lock")
+        try:
+            self._cleanup.enter_context(locket.lock_file(lock, timeout=0))
+        except locket.LockError:
+            raise InputError(
+                f"another run is writing {self._path}: wait for it, or choose another name"
+            ) from None
+        self._cleanup.callback(_remove_quietly, lock)
+        self._length, self._written = fixed.sizes["time"], self._resumable()
+        self._group = zarr.open_group(self._draft, mode="a", use_consolidated=False, attributes=_stamp())
+        if not self._written:
+            self._group.attrs.put(_stamp() | fixed.attrs | self._progress())
+            for name in list(self._group.keys()):
+                del self._group[name]
+            for name, variable in fixed.variables.items():
+                self._create(str(name), variable, variable.shape)[...] = variable.values
+        return self._written
+
+    def write(self, stretch: xr.Dataset) -> None:
+        times = slice(self._written, self._written + stretch.sizes["time"])
+        for name, variable in stretch.variables.items():
+            if not self._written:
+                self._create(str(name), variable, (self._length, *variable.shape[1:]))
+            array = self._group[str(name)]
+            assert isinstance(array, zarr.Array)
+            array.with_config({"write_empty_chunks": True})[times] = variable.values
+        self._written = times.stop
+        self._group.attrs.update(self._progress())
+
+    def finish(self, attributes: dict[str, Any]) -> xr.Dataset:
+        self._check_target()
+        self._group.attrs.put(
+            {key: value for key, value in self._group.attrs.items() if key != "unfinished"} | attributes
+        )
+        with warnings.catch_warnings():  # without it, xarray warns each time the store is opened
+            warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
+            zarr.consolidate_metadata(self._draft)
+        replaced = Path(tempfile.mkdtemp(dir=self._path.parent, prefix=f"{self._path.name}.replaced-"))
+        if self._path.exists():
+            self._path.rename(replaced / self._path.name)
+        self._draft.rename(self._path)
+        shutil.rmtree(replaced)
+        return open_store(self._path)
+
+    def _progress(self) -> dict[str, Any]:
+        return {"unfinished": {"fingerprint": self._fingerprint, "times": self._written}}
+
+    def _create(self, name: str, variable: xr.Variable, shape: tuple[int, ...]) -> "zarr.Array[Any]":
+        rows = CHUNK_BYTES // (variable.dtype.itemsize * int(np.prod(shape[1:])))
+        return self._group.create_array(
+            name,
+            shape=shape,
+            chunks=(min(max(rows, 1), shape[0]), *shape[1:]),
+            dtype=str if variable.dtype.kind in "OTU" else variable.dtype,
+            fill_value=np.nan if variable.dtype.kind == "f" else None,
+            compressors=[BloscCodec(cname="lz4", shuffle="shuffle"), Crc32cCodec()],
+            dimension_names=[str(dimension) for dimension in variable.dims],
+            attributes=variable.attrs,
+            config={"write_empty_chunks": True},
+        )

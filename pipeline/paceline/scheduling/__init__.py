@@ -1,0 +1,1 @@
+"""Finishing cost-annotated Dask tasks as early as possible on unequal processors."""

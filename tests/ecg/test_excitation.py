@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+
+from paceline.ecg.anatomy.lattice import Lattice
+from paceline.ecg.case import Restitution
+from paceline.ecg.excitation.muscle import Muscle, Tissue
+
+
+def muscle_in(mask, fibre=(1, 0, 0), along=0.6, across=0.24, apd_ms=300, chamber=None, end_ms=1200):
+    lattice, _ = Lattice.sample(mask.astype(np.uint8), np.zeros(3), 1.5)
+    same = np.ones(len(lattice.sites))
+    fibres = np.outer(same, fibre / np.linalg.norm(fibre))
+    chambers = chamber(lattice.positions) if chamber else same == 0
+    tissue = Tissue(chambers, same == 0, fibres, along * same, across * same, apd_ms * same)
+    return lattice.positions, Muscle(
+        lattice, tissue, Restitution(shortening=0.45, recovery_ms=100), [], end_ms
+    )
+
+
+def pace(muscle, positions, stimuli):
+    for point, time_ms in stimuli:
+        muscle.advance(time_ms)
+        muscle.stimulate(int(np.linalg.norm(positions - point, axis=1).argmin()), time_ms)
+    muscle.advance(np.inf)
+    return muscle.activations
+
+
+@pytest.mark.parametrize("across", [0.6, 0.24, 0.205])
+@pytest.mark.parametrize("fibre", [(1, 0, 0), (1, 1, 0), (1, 1, 1), (0.8, -0.3, 0.52), (0.1, 0.95, 0.37)])
+def test_travel_times_are_within_three_percent_of_the_elliptic_front(fibre, across):
+    positions, muscle = muscle_in(np.ones((50, 50, 50)), fibre, across=across)
+    found = pace(muscle, positions, [((25, 25, 25), 0)]).time_ms[0]
+    offset = positions - positions[found.argmin()]
+    along = offset @ (fibre / np.linalg.norm(fibre))
+    exact = np.sqrt((along / 0.6) ** 2 + ((offset**2).sum(axis=1) - along**2) / across**2)
+    excess = found[exact > 0] / exact[exact > 0] - 1
+    assert excess.min() > -1e-4
+    assert excess.mean() < 0.03
+
+
+def test_a_wave_goes_round_a_slit_and_not_across_it():
+    mask = np.ones((41, 60, 8))
+    mask[20:22, :50] = 0
+    positions, muscle = muscle_in(mask, across=0.6)
+    found = pace(muscle, positions, [((18, 2, 4), 0)]).time_ms[0]
+    behind = np.linalg.norm(positions - (23, 2, 4), axis=1).argmin()
+    assert found[behind] == pytest.approx((2 * 47.5 + 2) / 0.6, rel=0.04)
+
+
+def test_chambers_that_touch_are_insulated():
+    positions, muscle = muscle_in(np.ones((30, 10, 10)), chamber=lambda points: points[:, 0] > 15)
+    found = pace(muscle, positions, [((0, 5, 5), 0)]).time_ms[0]
+    assert (np.isfinite(found) == (positions[:, 0] <= 15)).all()
+
+
+def test_refractory_tissue_ignores_a_stimulus_and_an_early_beat_is_shorter():
+    positions, muscle = muscle_in(np.ones((20, 8, 8)))
+    time_ms, duration_ms = pace(muscle, positions, [((0, 4, 4), moment) for moment in (0, 290, 350)])
+    assert time_ms.min(axis=1) == pytest.approx([0, 350])
+    assert duration_ms[0] == pytest.approx(300)
+    assert duration_ms[1] == pytest.approx(300 * (1 - 0.45 * np.exp(-50 / 100)), rel=1e-4)
+
+
+def test_one_way_block_in_a_ring_starts_a_wave_that_keeps_circling():
+    x, y, _ = np.indices((90, 90, 5)) - 45
+    positions, muscle = muscle_in(abs(np.hypot(x, y) - 40) < 3, across=0.6, apd_ms=200, end_ms=3000)
+    # The second stimulus falls just behind the tail of the first wave, which blocks it on one side.
+    time_ms = pace(muscle, positions, [((85, 45, 2), 0), ((45, 85, 2), 304)]).time_ms
+    laps = np.diff(time_ms[2:6, 0])
+    assert laps == pytest.approx(2 * np.pi * 37.5 / 0.6, rel=0.03)

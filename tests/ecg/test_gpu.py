@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+
+from criteria import assert_normal_sinus
+from harness import needs_gpu, needs_no_gpu, real_cluster
+from paceline import InputError
+from paceline.ecg import load_case, simulate
+
+GPU_WORKER = ["--nthreads", "1", "--resources", "GPU=1"]
+
+
+def difference(result, reference):
+    return float(abs(result.potential - reference.potential).max() / abs(reference.potential).max())
+
+
+@needs_gpu
+def test_the_gpu_agrees_with_the_cpu_and_with_itself(sinus):
+    first, second = (simulate("sinus", device="gpu") for _ in range(2))
+    assert set(first.device.values) == {"gpu"}
+    assert difference(first, sinus) < 1e-4
+    assert np.array_equal(first.potential, second.potential)
+
+
+@needs_gpu
+def test_the_gpu_takes_the_leads_route_too(sinus):
+    result = simulate(load_case(outputs="leads", windows_per_task=50), device="gpu")
+    assert abs(result.ecg - sinus.ecg).max() < 1e-4 * abs(sinus.ecg).max()
+
+
+@needs_gpu
+def test_a_mixed_cluster_runs_the_largest_windows_on_the_gpu(tmp_path, visible_human):
+    with real_cluster(tmp_path, [GPU_WORKER, ["--nthreads", "2"], ["--nthreads", "2"]]) as (client, _):
+        mixed, on_cpus = (simulate(visible_human, client=client, device=device) for device in ("auto", "cpu"))
+    assert set(on_cpus.device.values) == {"cpu"}
+    assert difference(mixed, on_cpus) < 1e-4
+    assert_normal_sinus(mixed)
+    on_gpu = (mixed.device == "gpu").values
+    assert 0 < on_gpu.sum() < len(on_gpu)
+    assert mixed.dipoles[on_gpu].min() >= mixed.dipoles[~on_gpu].quantile(0.95)
+
+
+@needs_no_gpu
+def test_a_worker_whose_gpu_does_not_work_is_named_and_used_as_a_cpu(tmp_path, sinus):
+    with real_cluster(tmp_path, [GPU_WORKER]) as (client, _):
+        with pytest.raises(InputError, match=r"none works: on tcp://127\.0\.0\.1"):
+            simulate("sinus", client=client, device="gpu")
+        with pytest.warns(UserWarning, match="going on without a GPU"):
+            result = simulate(load_case(duration_ms=300), client=client)
+    assert set(result.device.values) == {"cpu"}
+    assert np.array_equal(result.potential, sinus.potential[:100])

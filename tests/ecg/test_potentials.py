@@ -1,0 +1,156 @@
+import numpy as np
+import pytest
+
+from paceline.ecg import load_case
+from paceline.ecg.anatomy.lattice import Lattice
+from paceline.ecg.anatomy.mesh import Mesh
+from paceline.ecg.anatomy.remesh import remesh
+from paceline.ecg.anatomy.surfaces import Surfaces
+from paceline.ecg.excitation.action_potential import voltage
+from paceline.ecg.excitation.conduction import excite
+from paceline.ecg.excitation.muscle import Activations
+from paceline.ecg.leads import against_wilson
+from paceline.ecg.potentials.conductor import build_conductor
+from paceline.ecg.potentials.dipoles import dipole_matrix
+from paceline.ecg.potentials.integrals import hat_fields
+from paceline.ecg.potentials.transfer import build_transfer
+from paceline.ecg.potentials.windows import CpuSolver, split_into_windows
+from spheres import RADII, dipole_potentials, shell_potentials, sphere_mesh
+
+NAMES = ("torso", "epicardium", "endocardium")
+
+
+def membrane_voltage(since_ms, duration_ms):
+    with np.errstate(invalid="ignore"):
+        return np.vectorize(voltage, otypes=[float])(since_ms, duration_ms)
+
+
+def concentric(muscle_s_m):
+    """The conductor on 1,931 nodes, each node's direction and sphere, and the conductivities."""
+    meshes = [
+        remesh(Mesh(*sphere_mesh(radius, 12_000)), nodes)
+        for radius, nodes in zip(RADII[::-1], (344, 1002, 585), strict=True)
+    ]
+    surfaces = Surfaces.of(meshes)
+    conductor = build_conductor(surfaces, load_case(conductivity={"muscle_s_m": muscle_s_m}).conductivity)
+    directions = surfaces.points / np.linalg.norm(surfaces.points, axis=1, keepdims=True)
+    return conductor, directions, 2 - surfaces.surface, (0.6, muscle_s_m, 0.2)
+
+
+@pytest.fixture(scope="module", params=[0.2, 0.3], ids=["muscle like torso", "muscle unlike torso"])
+def spheres(request):
+    return concentric(request.param)
+
+
+def by_surface(conductor, found, exact):
+    """Pairs of potentials on each sphere, both against the torso's mean."""
+    surface = conductor.surfaces.surface
+    found, exact = (
+        values - values[..., surface == 0].mean(axis=-1, keepdims=True) for values in (found, exact)
+    )
+    return {name: (found[..., surface == i], exact[..., surface == i]) for i, name in enumerate(NAMES)}
+
+
+def rdm(found, exact):
+    return np.linalg.norm(found / np.linalg.norm(found) - exact / np.linalg.norm(exact))
+
+
+def relative_error(found, exact):
+    return np.linalg.norm(found - exact) / np.linalg.norm(exact)
+
+
+@pytest.mark.parametrize("radius", [45.75, 46.5, 48, 51.5, 55, 56.5, 57.25])
+def test_one_dipole_matches_the_series_solution(spheres, radius):
+    conductor, directions, sphere, sigma = spheres
+    random = np.random.default_rng(int(radius * 100))
+    for _ in range(4):
+        axis = random.normal(size=3)
+        axis /= np.linalg.norm(axis)
+        for dipole in (axis, np.cross(axis, random.normal(size=3))):
+            found = conductor.potentials(radius * axis[None], dipole[None])
+            pairs = by_surface(
+                conductor, found, dipole_potentials(directions, sphere, radius * axis, dipole, sigma)
+            )
+            assert rdm(*pairs["torso"]) <= 0.05
+            assert np.divide(*map(np.linalg.norm, pairs["torso"])) == pytest.approx(1, abs=0.06)
+            assert rdm(*pairs["epicardium"]) <= 0.12
+            assert rdm(*pairs["endocardium"]) <= 0.12
+
+
+def test_a_moving_front_matches_the_double_layer_solution(spheres):
+    conductor, directions, sphere, sigma = spheres
+    shell, corner = (45.75, 57.25), np.full(3, -60.0)
+    block, _ = Lattice.sample(np.ones((121,) * 3, np.uint8), corner, 1.5)
+    radius = np.linalg.norm(block.positions, axis=1)
+    inside = (radius > shell[0]) & (radius < shell[1])
+    lattice = Lattice(1.5, block.origin_mm, block.shape, block.sites[inside])
+
+    def arrival_ms(radius, cosine):
+        return (radius - shell[0]) / 0.4 + 51 * np.arccos(cosine) / 1.5
+
+    start = arrival_ms(radius[inside], lattice.positions[:, 2] / radius[inside]).astype(np.float32)[None]
+    transfer = build_transfer(lattice, np.zeros(start.size, bool), conductor, np.full(start.size, 0.1))
+    times = np.arange(15.0, 130, 15)
+    solver = CpuSolver(split_into_windows(transfer, Activations(start, np.full_like(start, 600)), times))
+    found = np.array([solver.potentials(window) for window in range(len(times))])
+    exact = np.array(
+        [
+            shell_potentials(
+                directions,
+                sphere,
+                shell,
+                lambda r, c, t=t: membrane_voltage(t - arrival_ms(r, c), 600),
+                0.1,
+                sigma,
+            )
+            for t in times
+        ]
+    )
+    errors = {name: relative_error(*pair) for name, pair in by_surface(conductor, found, exact).items()}
+    assert errors["torso"] <= 0.07
+    assert errors["endocardium"] <= 0.12
+    assert errors["epicardium"] <= 0.25
+
+
+@pytest.mark.parametrize("source", [(1.0, 1.5, 0.8), (-2.0, 1.0, -0.9), (7.0, 1.0, 0.0)])
+def test_closed_form_integrals_match_brute_force_quadrature(source):
+    corners = np.array([[0.0, 0, 0], [5, 0, 0], [1, 4, 0]])
+    found = hat_fields(np.array(source)[:, None], corners[None], np.array([[0, 1, 2]]), 3)[..., 0]
+    x, weight = np.polynomial.legendre.leggauss(200)
+    u, v = np.meshgrid((x + 1) / 2, (x + 1) / 2, indexing="ij")
+    hats = np.stack([1 - u, u * (1 - v), u * v], axis=-1)
+    offset = hats @ corners - source
+    field = offset / (4 * np.pi * np.linalg.norm(offset, axis=-1, keepdims=True) ** 3)
+    exact = np.einsum("i,j,ij,ijk,ija->ka", weight / 2, weight / 2, 20 * u, hats, field)
+    assert found == pytest.approx(exact, rel=1e-7, abs=1e-10)
+
+
+def test_dipoles_of_a_linear_voltage_are_exact_up_to_the_boundary():
+    lattice, _ = Lattice.sample(np.ones((12, 9, 10), np.uint8), np.zeros(3), 1.5)
+    cells, slope = np.arange(len(lattice.sites)), np.array([2.0, -1.0, 0.5])
+    inputs, matrix = dipole_matrix(lattice, np.zeros(len(cells), bool), cells, np.full(len(cells), 0.1))
+    dipoles = (matrix @ (lattice.positions[inputs] @ slope)).reshape(3, -1).T
+    assert dipoles == pytest.approx(np.tile(-0.1 * 1.5**3 / np.sqrt(2) * slope, (len(cells), 1)), abs=1e-5)
+
+
+def test_compressed_windows_match_the_sum_over_every_dipole(subject):
+    case, heart = load_case("svt", duration_ms=1800), subject.heart
+    activations = excite(heart, case)
+    times = np.array([100.0, 240, 270, 330, 520, 1500, 1700])
+    windows = split_into_windows(subject.transfer, activations, times)
+    found = against_wilson(np.array([CpuSolver(windows).potentials(window) for window in range(len(times))]))
+
+    conductor, sigma = build_conductor(subject.surfaces, case.conductivity), case.conductivity
+    cells_s_m = np.where(heart.ventricular, sigma.ventricular_cells_s_m, sigma.atrial_cells_s_m)
+    _, matrix = dipole_matrix(heart, heart.ventricular, np.arange(len(heart.sites)), cells_s_m)
+    exact = []
+    for time_ms, predicted in zip(times, windows.dipoles, strict=True):
+        vm = membrane_voltage(time_ms - activations.time_ms, activations.duration_ms).sum(axis=0)
+        dipoles = (matrix @ vm).reshape(3, -1).T
+        active = abs(dipoles).max(axis=1) > 1e-9
+        assert active.sum() <= predicted
+        exact.append(conductor.potentials(heart.positions[active], dipoles[active]))
+    exact = against_wilson(np.array(exact))
+    for surface in range(4):
+        nodes = subject.surfaces.surface == surface
+        assert relative_error(found[:, nodes], exact[:, nodes]) < 0.005

@@ -1,0 +1,59 @@
+"""Real Dask processes on loopback, and other things that several tests need."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sysconfig
+import time
+from pathlib import Path
+
+import pytest
+from distributed import Client
+
+from paceline.runtime.devices import find_gpus
+
+ROOT = Path(__file__).parents[1]
+VISIBLE_HUMAN = (
+    Path(os.environ.get("PACELINE_TEST_DATA", ROOT.parent / "shared/data")) / "visible-human-male/case.toml"
+)
+LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
+
+needs_gpu = pytest.mark.skipif(not find_gpus().names, reason="no GPU works here")
+needs_no_gpu = pytest.mark.skipif(bool(find_gpus().names), reason="a GPU works here")
+
+
+def script(name):
+    return str(Path(sysconfig.get_path("scripts")) / name)
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)
+
+
+@contextlib.contextmanager
+def real_cluster(folder, workers, preload=True):
+    """`dask-scheduler`, and a `dask-worker` for each list of options. Yields a client and the workers' processes."""
+    address_file, processes = Path(folder) / "scheduler.json", []
+
+    def start(name, *options):
+        with (Path(folder) / f"{name}-{len(processes)}.log").open("w") as log:
+            processes.append(subprocess.Popen([script(name), *LOOPBACK, *options], stdout=log, stderr=log))
+
+    try:
+        plugin = ["--preload", "paceline.preload"] if preload else []
+        start("dask-scheduler", "--port", "0", "--scheduler-file", str(address_file), *plugin)
+        wait_until(lambda: address_file.exists() and address_file.read_text().endswith("}"))
+        address = json.loads(address_file.read_text())["address"]
+        for options in workers:
+            start("dask-worker", address, "--no-nanny", "--memory-limit", "0", *options)
+        with Client(address, set_as_default=False) as client:
+            wait_until(lambda: len(client.nthreads()) == len(workers))
+            yield client, processes[1:]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()

@@ -1,0 +1,36 @@
+"""Imports point one way."""
+
+import ast
+
+import pytest
+
+from harness import ROOT
+
+PACKAGE = ROOT / "pipeline/paceline"
+FORBIDDEN = {
+    "scheduling/*.py": ("paceline.runtime", "paceline.ecg", "paceline.flow", "paceline.cli"),
+    "scheduling/p[or]*.py": ("dask", "distributed"),
+    "runtime/*.py": ("paceline.ecg", "paceline.flow", "paceline.cli"),
+    "ecg/**/*.py": ("paceline.flow", "paceline.cli"),
+    "ecg/*/*.py": ("dask", "distributed", "zarr", "xarray"),
+}
+
+
+def imports_of(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("pattern", FORBIDDEN)
+def test_a_layer_imports_nothing_above_it(pattern):
+    paths = list(PACKAGE.glob(pattern))
+    assert paths
+    assert not [
+        (path.name, name)
+        for path in paths
+        for name in imports_of(path)
+        if name.startswith(FORBIDDEN[pattern])
+    ]
