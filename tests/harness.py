@@ -8,6 +8,7 @@ import sysconfig
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 from distributed import Client
 
@@ -27,6 +28,24 @@ def script(name):
     return str(Path(sysconfig.get_path("scripts")) / name)
 
 
+def cuda_source(kernel, *types):
+    """What CuPy makes of a kernel, which needs no GPU. A type is like "i4", or "f4:2" for a 2-D array."""
+    from cupyx.jit import _compile, _cuda_types
+
+    def cuda_type(dtype, dimensions=None):
+        dtype = np.dtype(dtype)
+        return (
+            _cuda_types.CArray(dtype, int(dimensions), True, True)
+            if dimensions
+            else _cuda_types.Scalar(dtype)
+        )
+
+    arguments = tuple(cuda_type(*name.split(":")) for name in types)
+    return _compile.transpile(
+        kernel._func, ['extern "C"', "__global__"], "cuda", arguments, _cuda_types.void
+    ).code
+
+
 def wait_until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not condition():
@@ -36,7 +55,7 @@ def wait_until(condition, seconds=60):
 
 @contextlib.contextmanager
 def real_cluster(folder, workers, preload=True):
-    """`dask-scheduler`, and a `dask-worker` for each list of options. Yields a client and the workers' processes."""
+    """`dask-scheduler`, and a `dask-worker` for each list of options. Yields a client and the workers."""
     address_file, processes = Path(folder) / "scheduler.json", []
 
     def start(name, *options):

@@ -18,10 +18,12 @@ def sphere_mesh(radius, nodes, centre=(0, 0, 0)):
 
 
 def _point_source(n, source, sigma):
-    """Degree n of a unit current at radius `source` in the muscle: on each sphere, and its slope in `source`."""
+    """Degree n of a unit current at radius `source`: its value on each sphere, and the slope in `source`."""
     a, b, c = RADII
     blood, muscle, torso = sigma
-    # Unknowns multiply (r/a)^n in the blood, (r/b)^n and (a/r)^(n+1) in the muscle, (r/c)^n and (b/r)^(n+1) outside.
+    if n == 0:  # only the source's radius matters, and only to what lies inside it
+        return np.array([[1 / source, -1 / source**2], [0, 0], [0, 0]]) / (4 * np.pi * muscle)
+    # Unknowns: (r/a)^n in the blood; (r/b)^n, (a/r)^(n+1) in the muscle; (r/c)^n, (b/r)^(n+1) in the torso.
     up, down, up2, down2 = (a / b) ** n, (a / b) ** (n + 1), (b / c) ** n, (b / c) ** (n + 1)
     system = [
         [1, -up, -1, 0, 0],
@@ -39,10 +41,10 @@ def _point_source(n, source, sigma):
 def dipole_potentials(directions, sphere, source, dipole, sigma, terms=600):
     """At unit `directions` on the spheres numbered `sphere`, from a dipole at `source`."""
     radius = np.linalg.norm(source)
-    axis, degrees = source / radius, np.arange(1, terms)
+    axis, degrees = source / radius, np.arange(terms)
     series = np.array([_point_source(n, radius, sigma) for n in degrees])[:, sphere]
     cosine = np.clip(directions @ axis, -1, 1)
-    legendre, slope = legendre_p_all(terms - 1, cosine, diff_n=1)[:, 1:]
+    legendre, slope = legendre_p_all(terms - 1, cosine, diff_n=1)
     sideways = (directions - cosine[:, None] * axis) @ dipole / radius
     return (series[..., 1] * legendre).sum(axis=0) * (dipole @ axis) + (series[..., 0] * slope).sum(
         axis=0
@@ -68,6 +70,6 @@ def shell_potentials(directions, sphere, shell, voltage, intracellular, sigma, t
             * (at_quadrature @ (weight * voltage(radius, cosine)))
         )
         total += sum(
-            layer[n] * _point_source(n, radius, sigma)[sphere, 1] * at_nodes[n] for n in range(1, terms)
+            layer[n] * _point_source(n, radius, sigma)[sphere, 1] * at_nodes[n] for n in range(terms)
         )
     return total

@@ -2,15 +2,31 @@ import numpy as np
 import pytest
 
 from criteria import assert_normal_sinus
-from harness import needs_gpu, needs_no_gpu, real_cluster
+from harness import cuda_source, needs_gpu, needs_no_gpu, real_cluster
 from paceline import InputError
 from paceline.ecg import load_case, simulate
+from paceline.runtime.kernels import gpu_kernel
 
 GPU_WORKER = ["--nthreads", "1", "--resources", "GPU=1"]
 
 
 def difference(result, reference):
     return float(abs(result.potential - reference.potential).max() / abs(reference.potential).max())
+
+
+@pytest.mark.parametrize(
+    ("name", "types"),
+    [
+        ("_voltages", "f4:1 i4 u2:3 f4:1 f4:2 f4:2 u4:1 i4:1"),
+        ("_terms", "f4:1 f4:1 i4 u2:3 i8:1 i4:1 i8:1 i8:1 f4:1"),
+        ("_spread", "f4:1 f4:1 f4:2 i4"),
+    ],
+)
+def test_kernels_translate_to_cuda_in_single_precision(name, types):
+    module = pytest.importorskip("paceline.ecg.potentials.windows_gpu", reason="CuPy is not installed")
+    source = cuda_source(gpu_kernel(getattr(module, name)), *types.split())
+    assert f"__global__ void {name}(" in source
+    assert "double" not in source
 
 
 @needs_gpu

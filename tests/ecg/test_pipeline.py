@@ -109,7 +109,7 @@ def test_an_interrupted_run_resumes_where_it_stopped(tmp_path, monkeypatch, sinu
     result = simulate(case, store=store, device="cpu")
     assert calls == [0, 210, 420, 420, 630]
     xr.testing.assert_identical(result.potential, sinus.potential)
-    assert os.listdir(tmp_path) == ["beat.zarr"]
+    assert list(tmp_path.iterdir()) == [store]
 
 
 def test_it_runs_from_a_script_without_a_main_guard(tmp_path):

@@ -46,7 +46,7 @@ def test_blocks_are_in_proportion_to_rate_and_run_toward_their_borders():
 def test_a_finished_processor_takes_the_bordering_tasks_of_its_neighbour_but_not_the_last():
     policy = planned([GPU, CPU], range(1, 9), {"gpu": 1, "cpu": 1})
     assert [policy.take(GPU) for _ in range(6)] == [7, 6, 5, 4, 3, 2]
-    assert [policy.take(GPU), policy.take(CPU), policy.take(GPU), policy.take(CPU)] == [None, 0, None, 1]
+    assert [policy.take(GPU), policy.take(GPU), policy.take(CPU), policy.take(CPU)] == [1, None, 0, None]
 
 
 def test_a_slow_processor_leaves_a_task_that_its_owner_would_finish_sooner():

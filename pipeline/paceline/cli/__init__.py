@@ -16,9 +16,8 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except (InputError, OSError) as error:
-            refusal = click.ClickException(str(error))
-            refusal.exit_code = 2 if isinstance(error, InputError) else 1
-            raise refusal from error
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(2 if isinstance(error, InputError) else 1)
 
 
 @click.group("paceline", cls=_Commands, commands=[ecg, cases, show, plot, doctor])

@@ -22,7 +22,7 @@ LabelList = Annotated[tuple[Annotated[int, Meta(ge=1, le=2**31)], ...], Meta(min
 Direction = Literal["both", "antegrade", "retrograde", "none"]
 
 
-class Labels(Section):
+class Labels(Section, frozen=True):
     lv_wall: LabelList
     rv_wall: LabelList
     la_wall: LabelList
@@ -38,7 +38,7 @@ class Labels(Section):
             raise ValueError(f"label {min(twice)} is listed for two parts; keep it in one")
 
 
-class AnatomyFiles(Section):
+class AnatomyFiles(Section, frozen=True):
     heart: FilePath
     torso: FilePath
     electrodes: FilePath
@@ -46,14 +46,14 @@ class AnatomyFiles(Section):
     labels: Labels
 
 
-class Nodes(Section):
+class Nodes(Section, frozen=True):
     torso: NodeCount
     epicardium: NodeCount
     lv_endocardium: NodeCount
     rv_endocardium: NodeCount
 
 
-class Conductivities(Section):
+class Conductivities(Section, frozen=True):
     torso_s_m: Conductivity
     muscle_s_m: Conductivity
     blood_s_m: Conductivity
@@ -61,19 +61,19 @@ class Conductivities(Section):
     atrial_cells_s_m: Conductivity
 
 
-class Site(Section):
+class Site(Section, frozen=True):
     wall: Literal["lv", "rv", "la", "ra"]
     height: Annotated[float, Meta(ge=-0.3, le=1.3)]
     angle_deg: Annotated[float, Meta(ge=-360, le=360)]
     depth: Annotated[float, Meta(ge=0, le=1)] = 0.0
 
 
-class Atria(Section):
+class Atria(Section, frozen=True):
     speed_m_s: Speed
     apd_ms: Duration
 
 
-class Ventricles(Section):
+class Ventricles(Section, frozen=True):
     fibre_speed_m_s: Speed
     cross_speed_m_s: Speed
     purkinje_speed_m_s: Speed
@@ -86,24 +86,24 @@ class Ventricles(Section):
     rv_apd_change: Annotated[float, Meta(ge=-0.5, le=0.5)]
 
 
-class Restitution(Section):
+class Restitution(Section, frozen=True):
     shortening: Annotated[float, Meta(ge=0, le=0.7)]
     recovery_ms: Delay
 
 
-class SinusNode(Section):
+class SinusNode(Section, frozen=True):
     site: Site
     first_beat_ms: Moment
 
 
-class BachmannBundle(Section):
+class BachmannBundle(Section, frozen=True):
     start: Site
     end: Site
     delay_ms: Delay
     conducts: Direction
 
 
-class AvNode(Section):
+class AvNode(Section, frozen=True):
     delay_ms: Delay
     extra_delay_ms: Annotated[float, Meta(ge=0, le=1000)]
     recovery_ms: Delay
@@ -111,7 +111,7 @@ class AvNode(Section):
     conducts: Direction
 
 
-class Pathway(Section):
+class Pathway(Section, frozen=True):
     """A strand that ends in ventricular muscle, and starts at the His bundle or in an atrium."""
 
     site: Site
@@ -124,12 +124,12 @@ class Pathway(Section):
             raise ValueError('site.wall is the ventricular end, so it must be "lv" or "rv"')
 
 
-class Stimulus(Section):
+class Stimulus(Section, frozen=True):
     site: Site
     times_ms: tuple[Moment, ...]
 
 
-class Case(Section, kw_only=True):
+class Case(Section, frozen=True, kw_only=True):
     name: str
     description: str = ""
     duration_ms: Annotated[float, Meta(gt=0, le=600_000)]

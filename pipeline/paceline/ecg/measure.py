@@ -1,5 +1,6 @@
 """Intervals and axis, read from the 12 leads alone, as an electrocardiograph reads them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -75,14 +76,20 @@ def _t_end(ecg_mv: Array, start: int) -> int | None:
         return None
     slope = np.gradient(size)[peak : peak + ended[0] + 1]
     steepest = int(slope.argmin())
-    return round(start + peak + steepest - size[peak + steepest] / slope[steepest])
+    return start + peak + steepest - round(float(size[peak + steepest] / slope[steepest]))
 
 
 def _p_start(ecg_mv: Array, start: int) -> int | None:
-    size = np.linalg.norm(ecg_mv[start:] - ecg_mv[start : start + 1], axis=1)
-    if len(size) < 40 or size.max() < SMALLEST_P_MV:
+    """Where the leads leave the baseline, between the end of a T wave and the next complex."""
+    size = np.linalg.norm(ecg_mv[start:], axis=1)
+    if len(size) < 60:
         return None
-    return start + int(np.argmax(size > 0.05 * size.max()))
+    trough = int(size[:-40].argmin())
+    size = size[trough:]
+    peak = int(size[:-20].argmax())
+    if size[peak] - size[0] < SMALLEST_P_MV:
+        return None
+    return start + trough + int(np.flatnonzero(size[:peak] <= 0.95 * size[0] + 0.05 * size[peak])[-1])
 
 
 def measure(time_s: Array, ecg_mv: Array) -> Measurements:
@@ -90,7 +97,7 @@ def measure(time_s: Array, ecg_mv: Array) -> Measurements:
     ecg_mv = every_ms(time_s, ecg_mv)
     beats = find_beats(ecg_mv) if resolved else []
 
-    def median(values: list[float]) -> float | None:
+    def median(values: Sequence[float]) -> float | None:
         return round(float(np.median(values)), 1) if values else None
 
     def axis_deg(beat: Beat) -> float:
@@ -102,12 +109,11 @@ def measure(time_s: Array, ecg_mv: Array) -> Measurements:
 
     rr_ms = median(np.diff([beat.qrs_start for beat in beats]).tolist())
     qt_ms = median([beat.t_end - beat.qrs_start for beat in beats if beat.t_end])
+    intervals_pr = [beat.qrs_start - beat.p_start for beat in beats if beat.p_start is not None]
     return Measurements(
         beats=len(beats),
         rate_bpm=rr_ms and round(60_000 / rr_ms, 1),
-        pr_ms=median([beat.qrs_start - beat.p_start for beat in beats if beat.p_start is not None])
-        if 2 * sum(beat.p_start is not None for beat in beats) > len(beats)
-        else None,
+        pr_ms=median(intervals_pr) if 2 * len(intervals_pr) > len(beats) else None,
         qrs_ms=median([beat.qrs_end - beat.qrs_start for beat in beats]),
         qt_ms=qt_ms,
         qtc_ms=qt_ms and rr_ms and round(qt_ms / (rr_ms / 1000) ** (1 / 3), 1),

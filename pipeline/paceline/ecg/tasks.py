@@ -75,7 +75,7 @@ class WindowJobs:
         ]
 
     def share(self, windows: Windows) -> None:
-        # As a task, not by scatter: the scheduler then keeps the recipe, and the loss of every worker loses nothing.
+        # As a task, not by scatter: the scheduler keeps it, so losing every worker loses nothing.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             self._windows: Future[Any] = self._client.submit(_identity, windows, pure=False)

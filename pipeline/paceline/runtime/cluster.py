@@ -112,9 +112,7 @@ def _prepare(client: Client, device: DeviceChoice) -> Cluster:
     try:
         client.wait_for_workers(1, timeout=WAIT_SECONDS)
     except TimeoutError:
-        raise InputError(
-            f"the cluster has no workers: start one with `dask-worker {client.scheduler.address}`"
-        ) from None
+        raise InputError("the cluster has no workers: start one with `dask-worker ADDRESS`") from None
     try:
         client.register_plugin(CostScheduler())
     except ImportError as error:

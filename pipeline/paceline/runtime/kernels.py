@@ -16,6 +16,7 @@ from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -23,6 +24,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Sums may be reordered, so that they vectorise. Unlike `fastmath=True`, this keeps NaN and infinity.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
 _formulas: set[Callable[..., Any]] = set()
+
+
+def single(value: float) -> float:
+    """A float32 constant. Under Numba, a float32 times a plain literal would become a float64."""
+    return cast(float, np.float32(value))
 
 
 def formula(function: Function) -> Function:
@@ -74,6 +80,6 @@ def _for_cupy(function: Callable[..., Any], device: bool) -> Any:
             names[name] = _for_cupy(value, device=True)
         elif inspect.isbuiltin(value) and value.__module__ == math.__name__:
             names[name] = getattr(cupy, value.__name__)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*is experimental", FutureWarning)
-        return jit.rawkernel(device=device)(FunctionType(function.__code__, names))
+    # The second is raised at the first launch, in any thread, so neither can be silenced for a moment only.
+    warnings.filterwarnings("ignore", "cupyx.jit.rawkernel is experimental|Decorator formula")
+    return jit.rawkernel(device=device)(FunctionType(function.__code__, names))

@@ -141,7 +141,7 @@ class _Store:
             return int(state["times"])
         if state.get("times") and not self._overwrite:
             raise InputError(
-                f"{self._draft} holds part of a different run: finish that one, or discard it with --overwrite"
+                f"{self._draft} holds part of a different run: finish it, or discard it with --overwrite"
             )
         return 0
 
@@ -159,8 +159,8 @@ class _Store:
         self._group = zarr.open_group(self._draft, mode="a", use_consolidated=False, attributes=_stamp())
         if not self._written:
             self._group.attrs.put(_stamp() | fixed.attrs | self._progress())
-            for name in list(self._group.keys()):
-                del self._group[name]
+            for stale in list(self._group.keys()):
+                del self._group[stale]
             for name, variable in fixed.variables.items():
                 self._create(str(name), variable, variable.shape)[...] = variable.values
         return self._written

@@ -13,7 +13,7 @@ Task = tuple[Hashable, float]
 
 
 class Block:
-    """One processor's tasks, run outward from a starting point, so that the last ones border a neighbour's."""
+    """One processor's tasks, run outward from a start, so that the last ones border a neighbour's."""
 
     def __init__(self, falling: list[Task], start: int) -> None:
         self.larger, self.smaller = deque(reversed(falling[:start])), deque(falling[start:])
@@ -39,7 +39,7 @@ class Block:
 
 
 class Proportional:
-    """`rates` gives cost per second by device ("gpu" or "cpu"); the others are measured on the first tasks."""
+    """`rates` gives cost per second by device ("gpu" or "cpu"); others are measured on the first tasks."""
 
     def __init__(self, rates: Mapping[str, float] | None = None) -> None:
         self._given = rates or {}
@@ -103,7 +103,7 @@ class Proportional:
         if self._rate(processor):
             return rising.pop(0)
         # Small, in case this CPU is slow, but not so small that overhead is all that it measures.
-        free = bisect_right(rising, 0, key=lambda task: task[1])
+        free = bisect_right(rising, 0.0, key=lambda task: task[1])
         return rising.pop(min(free + (len(rising) - free) // 4, len(rising) - 1))
 
     def _split(self) -> dict[Processor, Block]:

@@ -49,9 +49,12 @@ class Heart(Lattice):
         """The cell of the site's wall whose coordinates are closest to it."""
         cells = np.flatnonzero(self.wall == WALLS.index(site.wall))
         turn = (self.angle_deg[cells] - site.angle_deg + 180) % 360 - 180
-        # Weighted by the typical mm in a unit of each coordinate.
-        miss = (80 * (self.height[cells] - site.height)) ** 2 + (0.5 * turn) ** 2
-        return int(cells[(miss + (10 * (self.depth[cells] - site.depth)) ** 2).argmin()])
+        depth = self.depth[cells]
+        # Papillary muscles share the coordinates of the endocardium behind them, so find the place in
+        # mid-wall first, and go to the depth from there. The weights are about the mm in a unit of each.
+        miss = (80 * (self.height[cells] - site.height)) ** 2 + (0.5 * turn) ** 2 + (20 * (depth - 0.5)) ** 2
+        offset = self.positions[cells] - self.positions[cells[miss.argmin()]]
+        return int(cells[(np.vecdot(offset, offset) + (60 * (depth - site.depth)) ** 2).argmin()])
 
 
 def build_heart(volume: Volume, spacing_mm: float) -> Heart:

@@ -3,16 +3,13 @@
 It is exactly flat at rest and on the plateau, so tissue in either state can be skipped without error.
 """
 
-import numpy as np
+from paceline.runtime.kernels import formula, single
 
-from paceline.runtime.kernels import formula
+ZERO, ONE, TWO, THREE = map(single, range(4))
 
-# A float32 times a plain literal would become a float64 under Numba.
-ZERO, ONE, TWO, THREE = np.arange(4, dtype=np.float32)
-
-AMPLITUDE_MV = np.float32(100)
-UPSTROKE_MS = np.float32(6)
-PLATEAU_SHARE = np.float32(0.3)  # of the duration
+AMPLITUDE_MV = single(100)
+UPSTROKE_MS = single(6)
+PLATEAU_SHARE = single(0.3)  # of the duration
 
 
 @formula

@@ -185,7 +185,7 @@ def _stimulate(medium: _Medium, state: _State, cell: int, time_ms: float) -> Non
 
 @cpu_kernel
 def _spread(medium: _Medium, state: _State, record: Array, bucket: int, last: int) -> tuple[int, int, bool]:
-    """Empty buckets up to `last`. Returns the next bucket, the number of reports, and whether `record` is full."""
+    """Empty buckets up to `last`. Returns the next one, the number of reports, and if `record` is full."""
     sites, cell_at, site_steps, steps_mm, sight, metric = medium[:6]
     due_ms, recovered_ms, beats, later, earlier, _ = state
     own_ms, arrival_ms = np.empty(len(site_steps), np.float32), np.empty(len(site_steps))

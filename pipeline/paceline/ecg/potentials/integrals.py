@@ -40,7 +40,7 @@ def _cross(a: Vector, b: Vector) -> Vector:
 
 @formula
 def _dipole_field(offset: Vector) -> Vector:
-    """Potential at `offset` from unit dipoles along x, y and z, in a boundless medium of unit conductivity."""
+    """Potential at `offset` from unit dipoles along x, y and z, in an endless medium of 1 S/m."""
     squared = max(_dot(offset, offset), SOFTENING_MM**2)
     return _scaled(1 / (4 * pi * squared * sqrt(squared)), offset)
 

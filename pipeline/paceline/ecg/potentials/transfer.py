@@ -18,8 +18,8 @@ from paceline.ecg.potentials.integrals import SOFTENING_MM, hat_fields, point_fi
 from paceline.runtime.arrays import Array, on_all_cores
 
 CLUSTER_MM = 12.0
-NEAR_RADII = 1.5
-MODES = 24
+NEAR_RADII = 1.65
+MODES = 22
 SKELETON_CELLS = 16
 PROBES = 64
 
@@ -96,7 +96,7 @@ def build_transfer(
         left, strength, right = np.linalg.svd(
             on_sphere[:, :, skeleton].reshape(PROBES, -1), full_matrices=False
         )
-        modes = min(MODES, np.count_nonzero(strength > 1e-6 * strength[0]))
+        modes = min(MODES, int(np.sum(strength > 1e-6 * strength[0])))
         to_modes = left[:, :modes].T @ on_sphere.reshape(PROBES, -1)
         moments = right[:modes].T / strength[:modes]
 
@@ -140,7 +140,7 @@ def _clusters(lattice: Lattice, chamber: Array) -> list[Array]:
         sample = points[np.random.default_rng(0).permutation(len(points))[:30_000]]
         # Boxes that the wall only grazes get no cluster of their own.
         _, held = np.unique(sample // CLUSTER_MM, axis=0, return_counts=True)
-        centres = sample[_spread_out(sample, np.count_nonzero(held > held.max() / 8))]
+        centres = sample[_spread_out(sample, int(np.sum(held > held.max() / 8)))]
         for _ in range(10):
             owner = KDTree(centres).query(sample)[1]
             sums = np.column_stack([np.bincount(owner, axis) for axis in sample.T])

@@ -63,7 +63,7 @@ def _voltages(
 ) -> None:
     i = jit.blockIdx.x * THREADS + jit.threadIdx.x
     if i < len(vm):
-        total = np.float32(ZERO)
+        total = ZERO
         for beat in range(np.int32(beats[window, clusters[i], 0]), np.int32(beats[window, clusters[i], 1])):
             total += cell_voltage(start_ms, duration_ms, beat, inputs[i], times_ms[window])
         vm[i] = total
@@ -80,7 +80,7 @@ def _terms(
     input_starts: Array,
     weights: Array,
 ) -> None:
-    term, total = jit.blockIdx.x, np.float32(ZERO)
+    term, total = jit.blockIdx.x, ZERO
     for row in range(term_starts[term], term_starts[term + 1]):
         cluster = row_clusters[row]
         if beats[window, cluster, 0] < beats[window, cluster, 1]:
@@ -93,7 +93,7 @@ def _terms(
 
 
 def _spread(potentials: Array, terms: Array, spread: Array, shared: int) -> None:
-    node, total = np.int32(jit.blockIdx.x), np.float32(ZERO)
+    node, total = np.int32(jit.blockIdx.x), ZERO
     for term in range(np.int32(jit.threadIdx.x), shared, THREADS):
         total += terms[term] * spread[node, term]
     total = _block_sum(total)
@@ -103,12 +103,14 @@ def _spread(potentials: Array, terms: Array, spread: Array, shared: int) -> None
 
 @formula
 def _block_sum(value: float) -> float:
+    """In thread 0, the sum of all threads' values."""
     partial = jit.shared_memory(np.float32, THREADS)
-    partial[jit.threadIdx.x] = value
-    half = THREADS // 2
+    thread, half = np.int32(jit.threadIdx.x), THREADS // 2
+    partial[thread] = value
     while half > 0:
         jit.syncthreads()
-        if jit.threadIdx.x < half:
-            partial[jit.threadIdx.x] += partial[jit.threadIdx.x + half]
+        if thread < half:
+            value += partial[thread + half]
+            partial[thread] = value
         half //= 2
-    return partial[0]  # type: ignore[no-any-return]  # whole in thread 0 alone
+    return value

@@ -1,0 +1,74 @@
+"""Time `paceline ecg` as a whole process, and check how well cost predicts task time.
+
+    python benchmarks/ecg.py svt
+    python benchmarks/ecg.py case.toml --set spacing_mm=0.5 --gpu-workers 1 --cpu-workers 2 --threads 4
+
+Other options go to `paceline ecg`. With workers, it runs through `dask-scheduler` and `dask-worker`.
+The first run fills the caches, and the figures are medians of the rest.
+"""
+
+import argparse
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import paceline
+from paceline.ecg.summary import describe, summarise
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from harness import real_cluster, script
+
+
+def timed(command):
+    """Seconds and peak memory in GB."""
+    start = time.perf_counter()
+    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+    if status:
+        sys.exit("the run failed")
+    return time.perf_counter() - start, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+
+
+def explained_variance(result):
+    tasks = result[["task", "dipoles", "task_seconds", "device"]].to_dataframe().query("device == 'cpu'")
+    tasks = tasks.groupby("task").agg({"dipoles": "sum", "task_seconds": "first"})
+    return tasks.dipoles.corr(tasks.task_seconds) ** 2 if tasks.dipoles.nunique() > 2 else np.nan
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--gpu-workers", type=int, default=0)
+    parser.add_argument("--cpu-workers", type=int, default=0)
+    parser.add_argument("--threads", default="1", help="of each CPU worker")
+    options, passed_on = parser.parse_known_args()
+    workers = [["--nthreads", "1", "--resources", "GPU=1"]] * options.gpu_workers
+    workers += [["--nthreads", options.threads]] * options.cpu_workers
+
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+        store = Path(folder) / "result.zarr"
+        command = [script("paceline"), "ecg", *passed_on, "-o", str(store), "--overwrite"]
+        if workers:
+            client, _ = stack.enter_context(real_cluster(folder, workers))
+            command += ["--scheduler", client.scheduler.address]
+        runs = []
+        for _ in range(options.runs + 1):
+            seconds, memory = timed(command)
+            result = paceline.open(store)
+            figures = {"whole command": seconds, **result.attrs["step_seconds"]}
+            runs.append(figures | {"client GB": memory, "CPU R^2": explained_variance(result)})
+        for label, rows in [("first", runs[:1]), ("warm", runs[1:])]:
+            print(
+                label, ", ".join(f"{name} {np.median([row[name] for row in rows]):.2f}" for name in rows[0])
+            )
+        for label, text in describe(summarise(result)):
+            print(label, text)
+
+
+if __name__ == "__main__":
+    main()
