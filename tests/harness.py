@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import subprocess
 import sysconfig
 import time
@@ -24,8 +25,14 @@ needs_gpu = pytest.mark.skipif(not find_gpus().names, reason="no GPU works here"
 needs_no_gpu = pytest.mark.skipif(bool(find_gpus().names), reason="a GPU works here")
 
 
+def assert_at_most(errors, limits):
+    """Also prints the errors, which `pytest -rP` shows: the figures of docs/validation.md."""
+    print(", ".join(f"{name} {errors[name]:.3g} (limit {limit:g})" for name, limit in limits.items()))
+    assert all(errors[name] <= limit for name, limit in limits.items())
+
+
 def script(name):
-    return str(Path(sysconfig.get_path("scripts")) / name)
+    return shutil.which(name, path=os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()]))
 
 
 def cuda_source(kernel, *types):

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from harness import assert_at_most
 from paceline.ecg.anatomy.lattice import Lattice
 from paceline.ecg.case import Restitution
 from paceline.ecg.excitation.muscle import Muscle, Tissue
@@ -35,7 +36,7 @@ def test_travel_times_are_within_three_percent_of_the_elliptic_front(fibre, acro
     exact = np.sqrt((along / 0.6) ** 2 + ((offset**2).sum(axis=1) - along**2) / across**2)
     excess = found[exact > 0] / exact[exact > 0] - 1
     assert excess.min() > -1e-4
-    assert excess.mean() < 0.03
+    assert_at_most({"mean excess": excess.mean()}, {"mean excess": 0.03})
 
 
 def test_a_wave_goes_round_a_slit_and_not_across_it():

@@ -1,4 +1,3 @@
-import os
 import subprocess
 import sys
 import threading

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 
+from harness import assert_at_most
 from paceline.ecg import load_case
 from paceline.ecg.anatomy.lattice import Lattice
 from paceline.ecg.anatomy.mesh import Mesh
 from paceline.ecg.anatomy.remesh import remesh
-from paceline.ecg.anatomy.surfaces import Surfaces
+from paceline.ecg.anatomy.surfaces import SURFACES, Surfaces
 from paceline.ecg.excitation.action_potential import voltage
 from paceline.ecg.excitation.conduction import excite
 from paceline.ecg.excitation.muscle import Activations
@@ -59,22 +60,26 @@ def relative_error(found, exact):
     return np.linalg.norm(found - exact) / np.linalg.norm(exact)
 
 
-@pytest.mark.parametrize("radius", [45.75, 46.5, 48, 51.5, 55, 56.5, 57.25])
-def test_one_dipole_matches_the_series_solution(spheres, radius):
+def dipole_errors(spheres, radius):
+    """The worst of four radial and four tangential dipoles: RDM by surface, and the torso's magnitude."""
     conductor, directions, sphere, sigma = spheres
-    random = np.random.default_rng(int(radius * 100))
+    random, errors = np.random.default_rng(int(radius * 100)), []
     for _ in range(4):
         axis = random.normal(size=3)
         axis /= np.linalg.norm(axis)
         for dipole in (axis, np.cross(axis, random.normal(size=3))):
             found = conductor.potentials(radius * axis[None], dipole[None])
-            pairs = by_surface(
-                conductor, found, dipole_potentials(directions, sphere, radius * axis, dipole, sigma)
-            )
-            assert rdm(*pairs["torso"]) <= 0.05
-            assert np.divide(*map(np.linalg.norm, pairs["torso"])) == pytest.approx(1, abs=0.06)
-            assert rdm(*pairs["epicardium"]) <= 0.12
-            assert rdm(*pairs["endocardium"]) <= 0.12
+            exact = dipole_potentials(directions, sphere, radius * axis, dipole, sigma)
+            pairs = by_surface(conductor, found, exact)
+            magnitude = abs(np.divide(*map(np.linalg.norm, pairs["torso"])) - 1)
+            errors.append([*(rdm(*pairs[name]) for name in NAMES), magnitude])
+    return dict(zip([*NAMES, "magnitude"], np.max(errors, axis=0), strict=True))
+
+
+@pytest.mark.parametrize("radius", [45.75, 46.5, 48, 51.5, 55, 56.5, 57.25])
+def test_one_dipole_matches_the_series_solution(spheres, radius):
+    errors = dipole_errors(spheres, radius)
+    assert_at_most(errors, {"torso": 0.05, "magnitude": 0.06, "epicardium": 0.12, "endocardium": 0.12})
 
 
 def test_a_moving_front_matches_the_double_layer_solution(spheres):
@@ -107,9 +112,7 @@ def test_a_moving_front_matches_the_double_layer_solution(spheres):
         ]
     )
     errors = {name: relative_error(*pair) for name, pair in by_surface(conductor, found, exact).items()}
-    assert errors["torso"] <= 0.07
-    assert errors["endocardium"] <= 0.12
-    assert errors["epicardium"] <= 0.25
+    assert_at_most(errors, {"torso": 0.07, "endocardium": 0.12, "epicardium": 0.25})
 
 
 @pytest.mark.parametrize("source", [(1.0, 1.5, 0.8), (-2.0, 1.0, -0.9), (7.0, 1.0, 0.0)])
@@ -151,6 +154,9 @@ def test_compressed_windows_match_the_sum_over_every_dipole(subject):
         assert active.sum() <= predicted
         exact.append(conductor.potentials(heart.positions[active], dipoles[active]))
     exact = against_wilson(np.array(exact))
-    for surface in range(4):
-        nodes = subject.surfaces.surface == surface
-        assert relative_error(found[:, nodes], exact[:, nodes]) < 0.005
+    surface = subject.surfaces.surface
+    errors = {
+        name: relative_error(found[:, surface == i], exact[:, surface == i])
+        for i, name in enumerate(SURFACES)
+    }
+    assert_at_most(errors, dict.fromkeys(SURFACES, 0.005))

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from criteria import assert_normal_sinus, qrs_ms, qrs_spans, read_leads
+from harness import assert_at_most
 from paceline.ecg import load_case, simulate
 from paceline.ecg.measure import measure
 
@@ -29,12 +30,14 @@ def test_sinus_is_a_normal_ecg(case):
 
 def test_doubling_every_node_count_changes_the_leads_by_under_five_percent(case):
     doubled = {"torso": 688, "epicardium": 2004, "lv_endocardium": 556, "rv_endocardium": 614}
-    assert 0 < rms_change(leads_of(case, nodes=doubled), leads_of(case)) < 0.05
+    change = rms_change(leads_of(case, nodes=doubled), leads_of(case))
+    assert change > 0
+    assert_at_most({"RMS": change}, {"RMS": 0.05})
 
 
 def test_a_finer_lattice_changes_qrs_by_under_eight_ms(case):
     fine = leads_of(case, spacing_mm=1.0)
-    assert abs(qrs_ms(fine) - qrs_ms(leads_of(case))) < 8
+    assert_at_most({"QRS": abs(qrs_ms(fine) - qrs_ms(leads_of(case)))}, {"QRS": 7.9})
     assert_normal_sinus(fine)
 
 

@@ -1,5 +1,6 @@
 """The `paceline` command. Its modules import the product inside their functions, so that --help is quick."""
 
+import warnings
 from typing import Any
 
 import click
@@ -13,6 +14,7 @@ from paceline.runtime.errors import InputError
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
         try:
             return super().invoke(ctx)
         except (InputError, OSError) as error:

@@ -5,11 +5,11 @@ import time
 import warnings
 import weakref
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import dask
 import numpy as np
-from distributed import Future, as_completed, get_worker
+from distributed import as_completed, get_worker
 
 from paceline.ecg.potentials.windows import CpuSolver, Solver, Windows, sample_windows
 from paceline.runtime.arrays import Array
@@ -68,6 +68,7 @@ class WindowJobs:
 
     def __init__(self, cluster: Cluster, policy: str) -> None:
         self._client, self._annotations = cluster.client, cluster.annotations | {"policy": policy}
+        self._first_worker = cluster.workers[:1]
         use_gpu = cluster.annotations.get("use_gpu", True)
         self._warming = [
             self._client.submit(_warm_up, use_gpu, workers=[worker], allow_other_workers=True, pure=False)
@@ -78,7 +79,9 @@ class WindowJobs:
         # As a task, not by scatter: the scheduler keeps it, so losing every worker loses nothing.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            self._windows: Future[Any] = self._client.submit(_identity, windows, pure=False)
+            self._windows = self._client.submit(
+                _identity, windows, workers=self._first_worker, allow_other_workers=True, pure=False
+            )
         self._dipoles = windows.dipoles
         self._client.gather(self._warming)
         if error := self._windows.exception():  # waits, without fetching the result

@@ -33,7 +33,7 @@ class WorkerReport:
 @dataclass(frozen=True)
 class Cluster:
     client: Client
-    workers: list[str]
+    workers: list[str]  # those with a GPU first
     annotations: dict[str, Any]  # that keep a run's tasks on the devices asked for
 
 
@@ -139,4 +139,4 @@ def _prepare(client: Client, device: DeviceChoice) -> Cluster:
         warnings.warn(f"going on without a GPU: {problem}", stacklevel=1)
     if device == "gpu":
         return Cluster(client, working, {"resources": {GPU: 1}} | ({"workers": working} if broken else {}))
-    return Cluster(client, list(reports), {"use_gpu": device == "auto"})
+    return Cluster(client, list(dict.fromkeys([*working, *reports])), {"use_gpu": device == "auto"})

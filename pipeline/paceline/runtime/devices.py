@@ -43,7 +43,7 @@ def find_gpus(most: int | None = None) -> Gpus:
         try:
             with cupy.cuda.Device(number):
                 flag = cupy.zeros(1, "int32")
-                gpu_kernel(_mark)(1, 1, (flag,))
+                gpu_kernel(_mark)[1, 1](flag)
                 flag.get()
             names[number] = cupy.cuda.runtime.getDeviceProperties(number)["name"].decode()
         except Exception as error:

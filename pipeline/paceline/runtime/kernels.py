@@ -50,7 +50,7 @@ def cpu_kernel(function: Function) -> Function:
 
 
 def gpu_kernel(function: Callable[..., None]) -> Any:
-    """Compile the body of one GPU thread. Launch it as `kernel(blocks, threads, arguments)`."""
+    """Compile the body of one GPU thread. Launch it as `kernel[blocks, threads](*arguments)`."""
     return _for_cupy(function, device=False)
 
 

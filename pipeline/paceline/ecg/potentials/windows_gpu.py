@@ -45,9 +45,9 @@ class GpuSolver:
         terms = cupy.empty(self._shared + self._nodes, np.float32)
         potentials = cupy.empty(self._nodes, np.float32)
         beats = (np.int32(window), self._beats)
-        gpu_kernel(_voltages)(-(-len(vm) // THREADS), THREADS, (vm, *beats, *self._cells))
-        gpu_kernel(_terms)(len(terms), THREADS, (terms, vm, *beats, *self._rows))
-        gpu_kernel(_spread)(self._nodes, THREADS, (potentials, terms, self._spread, np.int32(self._shared)))
+        gpu_kernel(_voltages)[-(-len(vm) // THREADS), THREADS](vm, *beats, *self._cells)
+        gpu_kernel(_terms)[len(terms), THREADS](terms, vm, *beats, *self._rows)
+        gpu_kernel(_spread)[self._nodes, THREADS](potentials, terms, self._spread, np.int32(self._shared))
         return np.asarray(potentials.get())
 
 
