@@ -18,6 +18,7 @@ dependencies:
   - rich>=13.7
   - scikit-image>=0.24
   - scipy>=1.14
+  - simpleeval>=1.0
   - threadpoolctl>=3.5
   - trimesh>=4.4
   - xarray>=2025.9

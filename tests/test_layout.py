@@ -13,6 +13,8 @@ FORBIDDEN = {
     "runtime/*.py": ("paceline.ecg", "paceline.flow", "paceline.cli"),
     "ecg/**/*.py": ("paceline.flow", "paceline.cli"),
     "ecg/*/*.py": ("dask", "distributed", "zarr", "xarray"),
+    "flow/**/*.py": ("paceline.ecg", "paceline.cli"),
+    "flow/schemes/*.py": ("dask", "distributed", "zarr", "xarray"),
 }
 
 

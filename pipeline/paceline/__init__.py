@@ -1,17 +1,17 @@
-"""Whole-heart ECG simulation and cost-aware scheduling on Dask."""
+"""ECG and gas flow simulation, and cost-aware scheduling, on Dask."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from paceline import ecg
+    from paceline import ecg, flow
     from paceline.runtime.errors import InputError
     from paceline.runtime.store import open_store as open
     from paceline.scheduling.plugin import CostScheduler
     from paceline.scheduling.tasks import current_device, map
 
 __version__ = "0.1.0.dev0"
-__all__ = ["CostScheduler", "InputError", "current_device", "ecg", "map", "open"]
+__all__ = ["CostScheduler", "InputError", "current_device", "ecg", "flow", "map", "open"]
 
 # Imported on first use, so that `paceline --help` and a scheduler do not wait for Numba and xarray.
 _HOMES = {

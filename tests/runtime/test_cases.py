@@ -46,7 +46,7 @@ def test_settings_are_toml_values_or_bare_words(text, value):
         ({"windows_per_task": 1.5}, "give a whole number"),
         ({"nodes": 5}, "nodes cannot be 5"),
         ({"duration_ms": {"a": 1}}, "duration_ms"),
-        ({"duration_ms": object()}, "cannot hold"),
+        ({"duration_ms": object()}, "duration_ms cannot be <object"),
     ],
 )
 def test_errors_name_the_key_and_the_remedy(changes, message):

@@ -1,7 +1,9 @@
-"""Looking at a store."""
+"""Looking at a store of any kind."""
 
+import importlib
 import json
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 import click
@@ -9,7 +11,12 @@ import click
 from paceline.runtime.errors import InputError
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    import xarray as xr
+
+
+def _part(result: "xr.Dataset", name: str) -> ModuleType:
+    """Each simulation has `summary` with `summarise` and `describe`, and `plots` with `VIEWS`."""
+    return importlib.import_module(f"paceline.{'flow' if result.attrs['kind'] == 'flow' else 'ecg'}.{name}")
 
 
 def echo_lines(lines: list[tuple[str, str]]) -> None:
@@ -18,11 +25,39 @@ def echo_lines(lines: list[tuple[str, str]]) -> None:
         click.echo(f"{click.style(label.ljust(width), bold=True)}  {text}")
 
 
-def save_picture(figure: "Figure", store: Path, suffix: str = "") -> Path:
-    """As a PNG beside the store."""
-    picture = store.parent / f"{store.name.removesuffix('.zarr')}{suffix}.png"
-    figure.savefig(picture)
-    return picture
+def summary_lines(result: "xr.Dataset") -> list[tuple[str, str]]:
+    summary, case = _part(result, "summary"), result.attrs["case"]
+    return [
+        ("Case", ": ".join(filter(None, [case["name"], case["description"]]))),
+        *summary.describe(summary.summarise(result)),
+        (
+            "Time",
+            ", ".join(f"{name} {seconds:.1f} s" for name, seconds in result.attrs["step_seconds"].items()),
+        ),
+    ]
+
+
+def draw(result: "xr.Dataset", store: Path, view: str | None = None, output: Path | None = None) -> Path:
+    """Save a view, by default the first, by default beside the store."""
+    from paceline.runtime.cases import suggest
+
+    views = _part(result, "plots").VIEWS
+    first = next(iter(views))
+    view = view or first
+    if view not in views:
+        raise InputError(f"this store has no view {view!r}: {suggest(view, list(views))}")
+    endings = [".gif"] if view == "animation" else [".png", ".pdf", ".svg", ".jpg"]
+    name = store.name.removesuffix(".zarr") + ("" if view == first else f"-{view}")
+    output = output or store.parent / (name + endings[0])
+    if output.suffix.lower() not in endings:
+        raise InputError(f"{output} cannot hold this view: end it with {' or '.join(endings)}")
+    picture = views[view](result)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    if view == "animation":
+        picture.save(output, writer="pillow")
+    else:
+        picture.savefig(output)
+    return output
 
 
 @click.command()
@@ -30,36 +65,26 @@ def save_picture(figure: "Figure", store: Path, suffix: str = "") -> Path:
 @click.option("--json", "as_json", is_flag=True, help="Print everything, the whole case included, as JSON.")
 def show(store: Path, as_json: bool) -> None:
     """What was run, its measurements, and who computed what."""
-    from paceline.ecg.summary import describe, summarise
     from paceline.runtime.store import open_store
 
-    summary = summarise(open_store(store))
+    result = open_store(store)
     if as_json:
-        click.echo(json.dumps(summary, indent=2))
+        click.echo(json.dumps(_part(result, "summary").summarise(result), indent=2))
     else:
-        echo_lines(describe(summary))
+        echo_lines(summary_lines(result))
 
 
 @click.command()
 @click.argument("store", type=Path)
-@click.option("--view", default="leads", show_default=True, help="leads or activation.")
 @click.option(
-    "-o", "--output", type=Path, metavar="FILE", help="A PNG, PDF or SVG.  [default: beside the store]"
+    "--view",
+    help="ECG: leads (default) or activation. Flow: fields (default), streamlines, schlieren or animation.",
 )
-def plot(store: Path, view: str, output: Path | None) -> None:
+@click.option(
+    "-o", "--output", type=Path, metavar="FILE", help="The picture to write.  [default: beside the store]"
+)
+def plot(store: Path, view: str | None, output: Path | None) -> None:
     """Draw a picture of a store."""
-    from paceline.ecg.plots import VIEWS
-    from paceline.runtime.cases import suggest
     from paceline.runtime.store import open_store
 
-    if view not in VIEWS:
-        raise InputError(f"there is no view {view!r}: {suggest(view, list(VIEWS))}")
-    figure = VIEWS[view](open_store(store))
-    if output is None:
-        output = save_picture(figure, store, "" if view == "leads" else f"-{view}")
-    elif output.suffix[1:].lower() not in figure.canvas.get_supported_filetypes():
-        raise InputError(f"{output} does not name a kind of picture: end it with .png, .pdf or .svg")
-    else:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        figure.savefig(output)
-    click.echo(f"Wrote {output}")
+    click.echo(f"Wrote {draw(open_store(store), store, view, output)}")

@@ -12,10 +12,9 @@ from paceline.ecg.subject import anatomy_content, build_subject
 from paceline.ecg.tasks import WindowJobs
 from paceline.runtime.cache import fingerprint
 from paceline.runtime.cluster import DeviceChoice, open_cluster
-from paceline.runtime.errors import InputError
 from paceline.runtime.progress import Steps
 from paceline.runtime.store import StorePath, open_sink
-from paceline.scheduling.policies import DEFAULT_POLICY, POLICIES
+from paceline.scheduling.policies import DEFAULT_POLICY
 
 # A longer run is cut into jobs of this many windows, which bounds its memory and what an interruption loses.
 JOB_WINDOWS = 4096
@@ -36,14 +35,12 @@ def simulate(
     It runs on `client`, else on the current Dask client, else on a cluster of its own.
     """
     case = load_case(case)
-    if policy not in POLICIES:
-        raise InputError(f"policy cannot be {policy!r}: choose from {', '.join(POLICIES)}")
     steps = Steps(show=progress)
     with (
         open_sink(store, fingerprint(case, anatomy_content(case)), overwrite) as sink,
-        open_cluster(client, device) as cluster,
+        open_cluster(client, device, policy) as cluster,
     ):
-        jobs = WindowJobs(cluster, policy)
+        jobs = WindowJobs(cluster)
         with steps.step("anatomy"):
             subject = build_subject(case)
         with steps.step("excitation"):

@@ -47,9 +47,7 @@ def describe(summary: dict[str, Any]) -> list[tuple[str, str]]:
     model = "{cells:,} cells at {spacing_mm:g} mm, {nodes:,} nodes, {windows:,} windows of {window_ms:g} ms"
     work = "{windows:,} windows in {seconds:.2f} s on {worker}, median {median_dipoles:,} dipoles"
     return [
-        ("Case", ": ".join(filter(None, [case["name"], case["description"]]))),
         ("Model", model.format(**case | summary)),
         ("Leads", ", ".join(shown) or "no whole QRS complex to measure"),
-        ("Steps", ", ".join(f"{name} {seconds:.1f} s" for name, seconds in summary["step_seconds"].items())),
         *[(processor["device"].upper(), work.format(**processor)) for processor in summary["processors"]],
     ]

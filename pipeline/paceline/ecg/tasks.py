@@ -15,8 +15,9 @@ from paceline.ecg.potentials.windows import CpuSolver, Solver, Windows, sample_w
 from paceline.runtime.arrays import Array
 from paceline.runtime.cluster import Cluster
 from paceline.runtime.devices import Gpus, find_gpus, least_busy
+from paceline.runtime.errors import RunError
 from paceline.scheduling import tasks
-from paceline.scheduling.internals import gpus_of
+from paceline.scheduling.internals import GPU, gpus_of
 
 TASK_OVERHEAD_DIPOLES = 5000  # what an empty task costs its worker
 
@@ -31,10 +32,12 @@ class Computed(NamedTuple):
     seconds: float
 
 
-def compute_windows(numbers: range, windows: Windows, use_gpu: bool = False) -> Computed:
+def compute_windows(numbers: range, windows: Windows, needs_gpu: bool) -> Computed:
     """The task. It runs on a GPU when it is bound to one that works."""
     worker = get_worker()
-    gpus = find_gpus(gpus_of(worker)) if use_gpu or tasks.current_device() == "gpu" else Gpus({})
+    gpus = find_gpus(gpus_of(worker)) if needs_gpu or tasks.current_device() == "gpu" else Gpus({})
+    if needs_gpu and not gpus.names:
+        raise RunError(f"the GPU of {worker.address} does not work: {gpus.problem}")
     with least_busy(gpus) if gpus.names else contextlib.nullcontext() as gpu:
         solver = CpuSolver(windows) if gpu is None else _solver_on(gpu, windows)
         # A CPU task's time leaves out the moments when other threads had its core or the GIL.
@@ -55,7 +58,8 @@ def _solver_on(gpu: int, windows: Windows) -> Solver:
 
 
 def _warm_up(use_gpu: bool) -> None:
-    for on_gpu in {False, use_gpu and gpus_of(get_worker()) > 0}:
+    declared = gpus_of(get_worker())
+    for on_gpu in {False, use_gpu and declared > 0 and bool(find_gpus(declared).names)}:
         compute_windows(range(1), sample_windows(), on_gpu)
 
 
@@ -66,13 +70,15 @@ def _identity(windows: Windows) -> Windows:
 class WindowJobs:
     """Has the workers compile their kernels at once, while the client is still preparing the heart."""
 
-    def __init__(self, cluster: Cluster, policy: str) -> None:
-        self._client, self._annotations = cluster.client, cluster.annotations | {"policy": policy}
-        self._first_worker = cluster.workers[:1]
-        use_gpu = cluster.annotations.get("use_gpu", True)
+    def __init__(self, cluster: Cluster) -> None:
+        self._client, workers, use_gpu = cluster.client, list(cluster.reports), cluster.device != "cpu"
+        self._first_worker, self._needs_gpu = workers[:1], cluster.device == "gpu"
+        self._annotations: dict[str, object] = {"policy": cluster.policy, "use_gpu": use_gpu}
+        if self._needs_gpu:  # on the workers whose GPU is known to work, for as long as any remains
+            self._annotations |= {"resources": {GPU: 1}, "workers": workers, "allow_other_workers": True}
         self._warming = [
             self._client.submit(_warm_up, use_gpu, workers=[worker], allow_other_workers=True, pure=False)
-            for worker in cluster.workers
+            for worker in workers
         ]
 
     def share(self, windows: Windows) -> None:
@@ -94,7 +100,14 @@ class WindowJobs:
         ]
         with dask.annotate(**self._annotations):
             pending = as_completed(
-                tasks.map(self._client, compute_windows, groups, cost=costs, windows=self._windows),
+                tasks.map(
+                    self._client,
+                    compute_windows,
+                    groups,
+                    cost=costs,
+                    windows=self._windows,
+                    needs_gpu=self._needs_gpu,
+                ),
                 loop=self._client.loop,
             )
         results: list[Computed] = []

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import msgspec
+import numpy as np
 from msgspec import inspect as schema
 
 from paceline.runtime.errors import InputError
@@ -59,19 +60,21 @@ def parse_setting(text: str) -> tuple[str, Any]:
 
 
 def load(
-    kind: type[Case], family: str, default: str, source: Case | str | os.PathLike[str], changes: Table
+    kind: type[Case], family: str, default: str | None, source: Case | str | os.PathLike[str], changes: Table
 ) -> Case:
-    """Read `source`, lay it over its base and `changes` over both, and check the result."""
+    """Read `source`, lay it over its base (else `default`) and `changes` over both, and check the result."""
     layout = schema.type_info(kind)
     builtin = builtin_cases(family)
 
     def read(path: Path) -> Table:
         table = read_toml(path)
         base = table.pop("base", default)
+        own = {"name": path.stem, "description": "", **_resolve(table, layout, path.parent, "")}
+        if base is None:
+            return own
         if not isinstance(base, str) or base not in builtin:
             raise InputError(f"base {base!r} is not a built-in case: {suggest(str(base), list(builtin))}")
-        own = {"name": path.stem, "description": "", **_resolve(table, layout, path.parent, "")}
-        return own if path == builtin[base] else _merge(read(builtin[base]), own)
+        return own if path == builtin[base] else dict(_merge(read(builtin[base]), own, layout))
 
     if isinstance(source, Section):
         table = _plain(source)
@@ -86,38 +89,54 @@ def load(
         change = _plain(value)
         for name in reversed(key.split(".")):
             change = {name: change}
-        table = _merge(table, _resolve(change, layout, Path(), ""))
+        table = _merge(table, _resolve(change, layout, Path(), ""), layout)
     try:
         return msgspec.convert(table, kind)
     except msgspec.ValidationError as error:
         raise InputError(_explain(error, table, layout)) from None
 
 
-def _plain(value: object) -> Any:
-    """Python values as TOML would give them: parts of a case, paths and NumPy values too."""
-
-    def convert(other: Any) -> Any:
-        if isinstance(other, os.PathLike):
-            return os.fspath(other)
-        if hasattr(other, "tolist"):
-            return other.tolist()
-        raise InputError(f"a case cannot hold a {type(other).__name__}: use numbers, text, lists and dicts")
-
-    return msgspec.to_builtins(value, enc_hook=convert)
+def as_json(case: Section) -> Table:
+    """A case for a store's attributes, with a word in place of each function or array."""
+    encoded = msgspec.json.encode(case, enc_hook=lambda value: "<function>" if callable(value) else "<array>")
+    return dict(msgspec.json.decode(encoded))
 
 
-def _merge(under: Table, over: Table) -> Table:
-    merged = dict(under)
-    for key, value in over.items():
-        both = isinstance(value, dict) and isinstance(under.get(key), dict)
-        merged[key] = _merge(under[key], value) if both else value
-    return merged
+def _plain(value: Any) -> Any:
+    """Python values as TOML would give them. Functions and 2-D arrays stay, for the keys that take them."""
+    if isinstance(value, Section):
+        value = msgspec.structs.asdict(value)
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if hasattr(value, "__array__"):
+        array = np.array(value)  # a copy, as a case is frozen
+        array.flags.writeable = False
+        return array if array.ndim > 1 else array.tolist()
+    return value
+
+
+def _merge(under: Any, over: Any, layout: schema.Type) -> Any:
+    """A table keeps the keys that it is not given anew, unless its `kind` changes."""
+    members = _members(layout, over) if isinstance(over, dict) else None
+    if members and "kind" in members and isinstance(under, str):
+        under = {"kind": under}
+    if (
+        members is None
+        or not isinstance(under, dict)
+        or over.get("kind", under.get("kind")) != under.get("kind")
+    ):
+        return over
+    return under | {key: _merge(under.get(key), value, members[key]) for key, value in over.items()}
 
 
 def _members(layout: schema.Type, keys: Mapping[str, object]) -> dict[str, schema.Type] | None:
     """The type of each key that a table may hold, or None if `layout` is not a table."""
     if isinstance(layout, schema.UnionType):
-        return _members(layout.types[0], keys)
+        return next(filter(None, (_members(choice, keys) for choice in layout.types)), None)
     if isinstance(layout, schema.StructType):
         return {field.name: field.type for field in layout.fields}
     return dict.fromkeys(keys, layout.value_type) if isinstance(layout, schema.DictType) else None
@@ -149,6 +168,9 @@ def _explain(error: msgspec.ValidationError, table: Table, layout: schema.Type) 
             key = next(name for name in value if not _converts(value[name], members[name]))
         keys.append(key)
         value, layout = value[key], members[key]
+    if isinstance(layout, schema.UnionType) and not isinstance(value, dict):
+        # speak of the choice that is not a table
+        layout = next(choice for choice in layout.types if not isinstance(choice, schema.StructType))
     if isinstance(layout, schema.LiteralType):
         problem = "choose from " + ", ".join(map(str, layout.values))
     elif isinstance(layout, schema.IntType | schema.FloatType) and layout.le is not None:

@@ -3,29 +3,37 @@
 import asyncio
 import contextlib
 import logging
+import socket
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import dask
 from dask.system import CPU_COUNT
-from distributed import Client, LocalCluster, Worker, get_client
+from distributed import Client, KilledWorker, LocalCluster, Worker, get_client
+from distributed.system import MEMORY_LIMIT
 
 import paceline
 from paceline.runtime.devices import Gpus, find_gpus
-from paceline.runtime.errors import InputError
+from paceline.runtime.errors import InputError, RunError
 from paceline.scheduling.internals import GPU, gpus_of
 from paceline.scheduling.plugin import CostScheduler
+from paceline.scheduling.policies import DEFAULT_POLICY, POLICIES
 
 DeviceChoice = Literal["auto", "cpu", "gpu"]
 WAIT_SECONDS = 10  # for a scheduler to answer, and for its first worker
+
+_lasting = contextlib.ExitStack()  # never closed: Dask closes its clusters when Python exits
 
 
 @dataclass(frozen=True)
 class WorkerReport:
     version: str
+    host: str
     threads: int
+    memory_bytes: int  # of its machine
     declared_gpus: int
     gpus: Gpus
 
@@ -33,8 +41,9 @@ class WorkerReport:
 @dataclass(frozen=True)
 class Cluster:
     client: Client
-    workers: list[str]  # those with a GPU first
-    annotations: dict[str, Any]  # that keep a run's tasks on the devices asked for
+    device: DeviceChoice
+    policy: str
+    reports: dict[str, WorkerReport]  # by address, those with a working GPU first; for "gpu", only those
 
 
 def connect(address: str) -> Client:
@@ -47,32 +56,46 @@ def connect(address: str) -> Client:
 
 
 @contextlib.contextmanager
-def open_cluster(client: Client | None, device: DeviceChoice) -> Iterator[Cluster]:
-    """`client`, else the current one, else a new cluster; checked, and with the plugin installed."""
-    if device not in get_args(DeviceChoice):
-        raise InputError(f"device cannot be {device!r}: choose from {', '.join(get_args(DeviceChoice))}")
+def open_cluster(
+    client: Client | None, device: DeviceChoice, policy: str = DEFAULT_POLICY, *, lasting: bool = False
+) -> Iterator[Cluster]:
+    """`client`, else the current one, else a new cluster; checked, and with the plugin installed.
+
+    A `lasting` new cluster is not closed, and becomes Dask's current one.
+    """
+    for name, value, choices in [("device", device, get_args(DeviceChoice)), ("policy", policy, POLICIES)]:
+        if value not in choices:
+            raise InputError(f"{name} cannot be {value!r}: choose from {', '.join(choices)}")
     with contextlib.ExitStack() as stack:
         if client is None:
             with contextlib.suppress(ValueError):
                 client = get_client()
-        client = client or stack.enter_context(_own_cluster(device))
-        yield _prepare(client, device)
+        if client is None:
+            gpus = Gpus({}) if device == "cpu" and not lasting else find_gpus()
+            if device == "gpu" and not gpus.names:
+                raise _no_gpu(gpus.problem)
+            client = _own_cluster(gpus, lasting, _lasting if lasting else stack)
+        try:
+            yield Cluster(client, device, policy, _prepare(client, device))
+        except (CancelledError, KilledWorker) as error:
+            raise RunError(
+                f"the cluster lost part of the run ({error}); the same command resumes it"
+            ) from error
 
 
-@contextlib.contextmanager
-def _own_cluster(device: DeviceChoice) -> Iterator[Client]:
+def _no_gpu(cause: str) -> InputError:
+    return InputError(f"a GPU was asked for, but none works: {cause}. Or choose the device auto")
+
+
+def _own_cluster(gpus: Gpus, as_default: bool, owner: contextlib.ExitStack) -> Client:
     """Threads of this process, which start at once and need no `__main__` guard. Kernels release the GIL."""
-    gpus = Gpus({}) if device == "cpu" else find_gpus()
-    if device == "gpu" and not gpus.names:
-        raise InputError(f"a GPU was asked for, but none works: {gpus.problem}. Or choose the device auto")
     settings = {
         "distributed.worker.profile.enabled": False,
         "distributed.scheduler.work-stealing": False,
         "distributed.scheduler.worker-ttl": None,  # the worker is this process, which a laptop may suspend
     }
-    with (
-        dask.config.set(settings),
-        LocalCluster(
+    with dask.config.set(settings):
+        cluster = LocalCluster(
             n_workers=1,
             threads_per_worker=max(CPU_COUNT, len(gpus.names)),
             resources={GPU: len(gpus.names)} if gpus.names else None,
@@ -83,16 +106,19 @@ def _own_cluster(device: DeviceChoice) -> Iterator[Client]:
             dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": False},
             silence_logs=logging.ERROR,
-        ) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
+        )
+    owner.enter_context(cluster)
+    client = Client(cluster, set_as_default=as_default)
+    owner.callback(client.close)
+    return client
 
 
 async def _report(dask_worker: Worker, probe: bool) -> WorkerReport:
     declared = gpus_of(dask_worker)
     gpus = await asyncio.to_thread(find_gpus, declared) if declared and probe else Gpus({})
-    return WorkerReport(paceline.__version__, dask_worker.state.nthreads, declared, gpus)
+    return WorkerReport(
+        paceline.__version__, socket.gethostname(), dask_worker.state.nthreads, MEMORY_LIMIT, declared, gpus
+    )
 
 
 def survey(client: Client, probe_gpus: bool = True) -> dict[str, WorkerReport | Exception]:
@@ -108,7 +134,7 @@ def fault_of(report: WorkerReport | Exception) -> str:
     return ""
 
 
-def _prepare(client: Client, device: DeviceChoice) -> Cluster:
+def _prepare(client: Client, device: DeviceChoice) -> dict[str, WorkerReport]:
     try:
         client.wait_for_workers(1, timeout=WAIT_SECONDS)
     except TimeoutError:
@@ -122,21 +148,18 @@ def _prepare(client: Client, device: DeviceChoice) -> Cluster:
         if isinstance(report, Exception) or fault_of(report):
             raise InputError(f"worker {address} {fault_of(report)}")
         reports[address] = report
-    working = [address for address, report in reports.items() if report.gpus.names]
+    working = {address: report for address, report in reports.items() if report.gpus.names}
     broken = [
         f"on {address}, {report.gpus.problem}"
         for address, report in reports.items()
         if report.gpus.problem and not report.gpus.names
     ]
     if device == "gpu" and not working:
-        cause = (
+        raise _no_gpu(
             broken[0]
             if broken
             else "no worker has one; start one with `dask-worker ADDRESS --resources GPU=1`"
         )
-        raise InputError(f"a GPU was asked for, but none works: {cause}. Or choose the device auto")
     for problem in broken:
         warnings.warn(f"going on without a GPU: {problem}", stacklevel=1)
-    if device == "gpu":
-        return Cluster(client, working, {"resources": {GPU: 1}} | ({"workers": working} if broken else {}))
-    return Cluster(client, list(dict.fromkeys([*working, *reports])), {"use_gpu": device == "auto"})
+    return working if device == "gpu" else working | reports

@@ -6,6 +6,9 @@ import threading
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 from paceline.runtime.arrays import Array
 from paceline.runtime.kernels import gpu_kernel
@@ -18,6 +21,7 @@ _lock = threading.Lock()
 class Gpus:
     names: dict[int, str]  # of those that work, by CUDA's number
     problem: str = ""
+    memory_bytes: int = 0  # of them all
 
 
 def _mark(flag: Array) -> None:
@@ -36,7 +40,7 @@ def find_gpus(most: int | None = None) -> Gpus:
         return Gpus(names, "CuPy is not installed; install paceline's extra `cuda12` or `cuda13`")
     except Exception as error:  # CuPy's own error types cannot be named unless it imports
         return Gpus(names, f"CUDA does not start ({_gist(error)}); check the driver with nvidia-smi")
-    problem = ""
+    problem, memory_bytes = "", 0
     for number in range(count):
         if len(names) == most:
             break
@@ -45,10 +49,16 @@ def find_gpus(most: int | None = None) -> Gpus:
                 flag = cupy.zeros(1, "int32")
                 gpu_kernel(_mark)[1, 1](flag)
                 flag.get()
+                memory_bytes += cupy.cuda.Device().mem_info[1]
             names[number] = cupy.cuda.runtime.getDeviceProperties(number)["name"].decode()
         except Exception as error:
             problem = f"a kernel fails on GPU {number} ({_gist(error)}); check CuPy's CUDA libraries"
-    return Gpus(names, problem)
+    return Gpus(names, problem, memory_bytes)
+
+
+def to_host(array: Any) -> Array:
+    """A NumPy array as it is, or a CuPy array copied from its GPU."""
+    return np.asarray(array.get() if hasattr(array, "get") else array)
 
 
 def _gist(error: Exception) -> str:

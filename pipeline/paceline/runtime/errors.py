@@ -1,4 +1,4 @@
-"""The error that a user can mend."""
+"""The errors that a user can act on."""
 
 import importlib
 from types import ModuleType
@@ -6,6 +6,10 @@ from types import ModuleType
 
 class InputError(ValueError):
     """A case, file, option or cluster that cannot be used. The message names the cause and the remedy."""
+
+
+class RunError(RuntimeError):
+    """A run that began, but cannot go on."""
 
 
 def import_io(name: str) -> ModuleType:

@@ -1,7 +1,8 @@
 """One source for both devices.
 
 A `formula` is a plain function of scalars and array elements. Numba compiles it into each `cpu_kernel`
-that calls it, and CuPy into each `gpu_kernel`; only the loops around it differ.
+that calls it, and CuPy into each `gpu_kernel`; only the loops around it differ. Each compiler gets a copy
+of the function in which the names of other formulas, and of `math`'s functions, mean its own versions.
 """
 
 import contextlib
@@ -17,41 +18,66 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.extending import register_jitable
+from numba.core.compiler import Compiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Sums may be reordered, so that they vectorise. Unlike `fastmath=True`, this keeps NaN and infinity.
-_OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
 _formulas: set[Callable[..., Any]] = set()
 
 
-def single(value: float) -> float:
-    """A float32 constant. Under Numba, a float32 times a plain literal would become a float64."""
-    return cast(float, np.float32(value))
-
-
 def formula(function: Function) -> Function:
-    """Let kernels call `function`. It stays callable from Python."""
-    register_jitable(forceinline=True, **_OPTIONS)(function)
+    """Let kernels call `function`, which stays callable from Python.
+
+    It may not allocate, and an array that it writes may not overlap its other arguments.
+    """
     _formulas.add(function)
     return function
 
 
-def cpu_kernel(function: Function) -> Function:
-    """Compile a serial loop that releases the GIL: Dask supplies the threads."""
+@functools.cache
+def _for_numba(function: Callable[..., Any], single: bool, reorder: bool, inner: bool) -> Any:
+    def literal(value: object) -> object:
+        # Under Numba, a float32 times a plain float becomes a float64.
+        return np.float32(value) if single and type(value) is float else value
+
+    names = dict(function.__globals__)
+    for name, value in _globals_used(function).items():
+        names[name] = _for_numba(value, single, reorder, inner=True) if _is_formula(value) else literal(value)
+    copy = FunctionType(
+        function.__code__.replace(co_consts=tuple(map(literal, function.__code__.co_consts))), names
+    )
     # Numba names its cache file after the function, and notices edits to that function's file alone.
-    sources = b"".join(Path(name).read_bytes() for name in sorted(_source_files(function)))
-    function.__qualname__ += "_" + hashlib.sha256(sources).hexdigest()[:12]
-    kernel = numba.njit(nogil=True, **_OPTIONS)(function)
+    sources = b"".join(Path(name).read_bytes() for name in sorted(_source_files(function) | {__file__}))
+    copy.__qualname__ += "_" + hashlib.sha256(sources + bytes([single, reorder])).hexdigest()[:12]
+    options = {"error_model": "numpy", "fastmath": {"reassoc", "contract"} if reorder else False}
+    if inner:
+        return numba.njit(forceinline=True, _nrt=False, pipeline_class=_WithoutAliasing, **options)(copy)
+    kernel = numba.njit(nogil=True, **options)(copy)
     with contextlib.suppress(RuntimeError):  # no folder is writable: compile in every process
         kernel.enable_caching()
-    return cast(Function, kernel)
+    return kernel
+
+
+def cpu_kernel(function: Function, *, single: bool = False, reorder: bool = False) -> Function:
+    """Compile a serial loop that releases the GIL: Dask supplies the threads.
+
+    `single` makes float literals float32. `reorder` lets sums vectorise, at the price that their last bits
+    depend on their length.
+    """
+    return cast(Function, _for_numba(function, single, reorder, inner=False))
 
 
 def gpu_kernel(function: Callable[..., None]) -> Any:
     """Compile the body of one GPU thread. Launch it as `kernel[blocks, threads](*arguments)`."""
     return _for_cupy(function, device=False)
+
+
+class _WithoutAliasing(Compiler):  # type: ignore[misc]
+    """Without this promise, LLVM vectorises no loop that reads many rows and writes others."""
+
+    def define_pipelines(self) -> Any:
+        self.state.flags.noalias = True
+        return super().define_pipelines()
 
 
 def _globals_used(function: Callable[..., Any]) -> dict[str, Any]:
@@ -70,11 +96,12 @@ def _source_files(function: Callable[..., Any]) -> set[str]:
 
 @functools.cache
 def _for_cupy(function: Callable[..., Any], device: bool) -> Any:
-    """A copy of `function` in which formulas and the functions of `math` mean their GPU versions."""
     import cupy
     from cupyx import jit
+    from cupyx.jit._cuda_types import Tuple
 
-    names = dict(function.__globals__)
+    Tuple.__hash__ = lambda self: hash(str(self))  # CuPy 14 has none, so a tuple could not be an argument
+    names = function.__globals__ | {"min": cupy.fmin, "max": cupy.fmax}  # one instruction each
     for name, value in _globals_used(function).items():
         if _is_formula(value):
             names[name] = _for_cupy(value, device=True)

@@ -29,9 +29,12 @@ class Steps:
         )
 
     @contextlib.contextmanager
-    def step(self, name: str, total: int | None = None, done: int = 0) -> Iterator[Callable[[int], None]]:
+    def step(
+        self, name: str, total: float | None = None, done: float = 0
+    ) -> Iterator[Callable[[float], None]]:
         """Time a step under `name`. It reports units of its `total` to the function that this yields."""
-        task = self._bar.add_task(name, total=total, completed=done)
+        task = self._bar.add_task(name, total=total)
+        self._bar.advance(task, done)
         start = time.perf_counter()
         with contextlib.nullcontext() if self._bar.disable else self._bar:
             yield lambda units: self._bar.advance(task, units)

@@ -25,6 +25,13 @@ CHUNK_BYTES = 2**21
 StorePath = str | os.PathLike[str]
 
 
+def variable(dimensions: str, values: Any, units: str, long_name: str) -> xr.Variable:
+    """Text is kept at variable length, as Zarr has no fixed-width type for it."""
+    array = values if hasattr(values, "dtype") else np.asarray(values)
+    array = array.astype(object) if array.dtype.kind == "U" else array
+    return xr.Variable(dimensions.split(), array, {"units": units, "long_name": long_name})
+
+
 class Sink(Protocol):
     """Where a result goes: first what is fixed, then its times in order, a stretch at a time."""
 
@@ -33,6 +40,12 @@ class Sink(Protocol):
 
     def write(self, stretch: xr.Dataset) -> None:
         """The next times of every variable whose first dimension is `time`."""
+
+    def written(self) -> xr.Dataset:
+        """The times written so far."""
+
+    def abandon(self) -> str:
+        """Give up for good, but keep what was written. Returns a sentence on where it is."""
 
     def finish(self, attributes: dict[str, Any]) -> xr.Dataset: ...
 
@@ -51,7 +64,7 @@ def open_store(store: StorePath) -> xr.Dataset:
     path = Path(store).expanduser()
     attributes = _attributes(path)
     if "unfinished" in attributes or (not path.exists() and _draft_of(path).exists()):
-        raise InputError(f"{path} is not complete: run the same command again to finish it")
+        raise InputError(f"{path} is not complete: if its run was interrupted, the same command finishes it")
     if not attributes:
         fault = "is not a paceline store" if path.exists() else "does not exist"
         raise InputError(f"{path} {fault}: name the .zarr folder that a run wrote")
@@ -98,8 +111,15 @@ class _Memory:
     def write(self, stretch: xr.Dataset) -> None:
         self._stretches.append(stretch)
 
+    def written(self) -> xr.Dataset:
+        joined = xr.concat(self._stretches, "time")
+        return self._fixed.isel(time=slice(joined.sizes["time"])).assign(joined)
+
+    def abandon(self) -> str:
+        return "The good frames are this error's `frames`"
+
     def finish(self, attributes: dict[str, Any]) -> xr.Dataset:
-        return self._fixed.assign(xr.concat(self._stretches, "time")).assign_attrs(_stamp() | attributes)
+        return self.written().assign_attrs(_stamp() | attributes)
 
 
 class _Store:
@@ -111,6 +131,7 @@ class _Store:
             overwrite,
             cleanup,
         )
+        self._arrays: dict[str, zarr.Array[Any]] = {}
         self._check_target()
         self._resumable()
         folder = next(parent for parent in self._path.parents if parent.exists())
@@ -161,29 +182,37 @@ class _Store:
             self._group.attrs.put(_stamp() | fixed.attrs | self._progress())
             for stale in list(self._group.keys()):
                 del self._group[stale]
-            for name, variable in fixed.variables.items():
-                self._create(str(name), variable, variable.shape)[...] = variable.values
+            for name, values in fixed.variables.items():
+                self._create(str(name), values, values.shape)
+                self._array(str(name))[...] = values.values
         return self._written
 
     def write(self, stretch: xr.Dataset) -> None:
         times = slice(self._written, self._written + stretch.sizes["time"])
-        for name, variable in stretch.variables.items():
+        for name, values in stretch.variables.items():
             if not self._written:
-                self._create(str(name), variable, (self._length, *variable.shape[1:]))
-            array = self._group[str(name)]
-            assert isinstance(array, zarr.Array)
-            array.with_config({"write_empty_chunks": True})[times] = variable.values
+                self._create(str(name), values, (self._length, *values.shape[1:]))
+            self._array(str(name))[times] = values.values
         self._written = times.stop
         self._group.attrs.update(self._progress())
+
+    def written(self) -> xr.Dataset:
+        return xr.open_dataset(self._draft, engine="zarr", consolidated=False).isel(time=slice(self._written))
+
+    def abandon(self) -> str:
+        for name, values in self.written().variables.items():
+            if values.dims[:1] == ("time",):
+                self._array(str(name)).resize(values.shape)
+        self._group.attrs.update(unfinished={"fingerprint": None, "times": self._written})
+        self._consolidate()
+        return f"The {self._written} good frames are in {self._draft}, which xarray.open_zarr reads"
 
     def finish(self, attributes: dict[str, Any]) -> xr.Dataset:
         self._check_target()
         self._group.attrs.put(
             {key: value for key, value in self._group.attrs.items() if key != "unfinished"} | attributes
         )
-        with warnings.catch_warnings():  # without it, xarray warns each time the store is opened
-            warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
-            zarr.consolidate_metadata(self._draft)
+        self._consolidate()
         replaced = Path(tempfile.mkdtemp(dir=self._path.parent, prefix=f"{self._path.name}.replaced-"))
         if self._path.exists():
             self._path.rename(replaced / self._path.name)
@@ -194,16 +223,31 @@ class _Store:
     def _progress(self) -> dict[str, Any]:
         return {"unfinished": {"fingerprint": self._fingerprint, "times": self._written}}
 
-    def _create(self, name: str, variable: xr.Variable, shape: tuple[int, ...]) -> "zarr.Array[Any]":
-        rows = CHUNK_BYTES // (variable.dtype.itemsize * int(np.prod(shape[1:])))
-        return self._group.create_array(
+    def _consolidate(self) -> None:
+        with warnings.catch_warnings():  # without it, xarray warns each time the store is opened
+            warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
+            zarr.consolidate_metadata(self._draft)
+
+    def _array(self, name: str) -> "zarr.Array[Any]":
+        if name not in self._arrays:
+            array = self._group[name]
+            assert isinstance(array, zarr.Array)
+            self._arrays[name] = array.with_config({"write_empty_chunks": True})
+        return self._arrays[name]
+
+    def _create(self, name: str, values: xr.Variable, shape: tuple[int, ...]) -> None:
+        # Whole rows up to CHUNK_BYTES. Only 1-D chunks are rewritten as they fill: others fit one write.
+        chunks, room = [], CHUNK_BYTES // values.dtype.itemsize
+        for size in reversed(values.shape if values.ndim > 1 else shape):
+            chunks.insert(0, max(min(size, room), 1))
+            room //= size
+        self._group.create_array(
             name,
             shape=shape,
-            chunks=(min(max(rows, 1), shape[0]), *shape[1:]),
-            dtype=str if variable.dtype.kind in "OTU" else variable.dtype,
-            fill_value=np.nan if variable.dtype.kind == "f" else None,
+            chunks=tuple(chunks),
+            dtype=str if values.dtype.kind == "O" else values.dtype,
+            fill_value=np.nan if values.dtype.kind == "f" else None,
             compressors=[BloscCodec(cname="lz4", shuffle="shuffle"), Crc32cCodec()],
-            dimension_names=[str(dimension) for dimension in variable.dims],
-            attributes=variable.attrs,
-            config={"write_empty_chunks": True},
+            dimension_names=[str(dimension) for dimension in values.dims],
+            attributes=values.attrs,
         )

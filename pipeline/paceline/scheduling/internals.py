@@ -27,6 +27,7 @@ class Limits:
     workers: frozenset[str]
     hosts: frozenset[str]
     resources: frozenset[tuple[str, float]]
+    loose: bool  # `allow_other_workers`: the named ones are used for as long as any of them is there
 
 
 class Steering:
@@ -44,15 +45,25 @@ class Steering:
             ]
         return found
 
-    def allows(self, limits: Limits, processor: Processor) -> bool:
-        worker = self._scheduler.workers[processor.worker]
+    def allowed(self, limits: Limits, processors: list[Processor]) -> list[Processor]:
+        workers = self._scheduler.workers
         hosts = {self._scheduler.coerce_hostname(host) for host in limits.hosts}
-        named = worker.address in limits.workers or worker.host in hosts
-        return (named or not (limits.workers or hosts)) and all(
-            worker.resources.get(name, 0) >= amount
-            and (name != GPU or not amount or processor.device == "gpu")
-            for name, amount in limits.resources
-        )
+        named = {
+            address
+            for address, worker in workers.items()
+            if address in limits.workers or worker.host in hosts
+        }
+        anywhere = not named and (limits.loose or not (limits.workers or hosts))
+        return [
+            processor
+            for processor in processors
+            if (anywhere or processor.worker in named)
+            and (processor.device == "gpu" or not dict(limits.resources).get(GPU))
+            and all(
+                workers[processor.worker].resources.get(name, 0) >= amount
+                for name, amount in limits.resources
+            )
+        ]
 
     def is_new(self, key: Key) -> bool:
         task = self._scheduler.tasks[key]
@@ -60,11 +71,11 @@ class Steering:
 
     def hold(self, key: Key) -> Limits:
         task = self._scheduler.tasks[key]
-        strict = not task.loose_restrictions
         limits = Limits(
-            frozenset(task.worker_restrictions or () if strict else ()),
-            frozenset(task.host_restrictions or () if strict else ()),
+            frozenset(task.worker_restrictions or ()),
+            frozenset(task.host_restrictions or ()),
             frozenset((task.resource_restrictions or {}).items()),
+            bool(task.loose_restrictions),
         )
         task.worker_restrictions, task.host_restrictions, task.loose_restrictions = {NOWHERE}, None, False
         return limits

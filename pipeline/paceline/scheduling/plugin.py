@@ -151,7 +151,7 @@ class CostScheduler(SchedulerPlugin):
             self._workers_changed = False
             processors = self._dask.processors()
             for terms, job in self._jobs.items():
-                allowed = [each for each in processors if self._dask.allows(terms.limits, each)]
+                allowed = self._dask.allowed(terms.limits, processors)
                 allowed.sort(key=lambda each: each.device != "gpu")
                 if allowed != job.processors:
                     job.processors = allowed

@@ -46,6 +46,7 @@ class Proportional:
         self._samples: dict[Processor, list[float]] = defaultdict(list)
         self._processors: list[Processor] = []
         self._waiting: dict[Hashable, float] = {}
+        self._handed: dict[Processor, deque[float]] = defaultdict(deque)  # costs of unfinished tasks
         # Both are made on demand, and dropped when tasks or processors come or go.
         self._rising: list[Task] | None = None
         self._blocks: dict[Processor, Block] | None = None
@@ -63,6 +64,8 @@ class Proportional:
         self._rising = self._blocks = None
 
     def observe(self, processor: Processor, cost: float, seconds: float) -> None:
+        if self._handed[processor]:
+            self._handed[processor].popleft()
         if cost > 0 and len(self._samples[processor]) < PROBES:
             self._samples[processor].append(cost / max(seconds, 1e-6))
 
@@ -84,6 +87,7 @@ class Proportional:
         if task is None:
             return None
         del self._waiting[task[0]]
+        self._handed[processor].append(task[1])
         return task[0]
 
     def _rate(self, processor: Processor) -> float:
@@ -131,8 +135,11 @@ class Proportional:
         here = order.index(processor)
         offers = []
         for side, large in [(order[:here][::-1], False), (order[here + 1 :], True)]:
-            if neighbour := next((other for other in side if len(blocks[other]) > 1), None):
-                backlog = self.predict(neighbour, blocks[neighbour].cost)
+            several = (
+                other for other in side if blocks[other] and len(blocks[other]) + len(self._handed[other]) > 1
+            )
+            if neighbour := next(several, None):
+                backlog = self.predict(neighbour, blocks[neighbour].cost + sum(self._handed[neighbour]))
                 # A slow processor must not take a task that its owner would finish sooner.
                 if self.predict(processor, blocks[neighbour].end(large)[1]) <= max(backlog, 0):
                     offers.append((backlog, large, neighbour))

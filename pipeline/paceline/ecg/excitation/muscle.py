@@ -12,7 +12,6 @@ import numpy as np
 
 from paceline.ecg.anatomy.lattice import NEIGHBOURS, STEPS, Lattice
 from paceline.ecg.case import Restitution
-from paceline.ecg.excitation.action_potential import ZERO
 from paceline.runtime.arrays import Array
 from paceline.runtime.kernels import cpu_kernel, formula
 
@@ -153,8 +152,8 @@ def _offer(state: _State, cell: int, time_ms: float, bucket_ms: float) -> None:
 
 @formula
 def _travel_ms(metric: Array, cell: int, steps_mm: Array, step: int) -> float:
-    along = ZERO
-    for axis in range(3):
+    along = metric[cell, 0] * steps_mm[0, step]
+    for axis in range(1, 3):
         along += metric[cell, axis] * steps_mm[axis, step]
     return sqrt(metric[cell, 3] * steps_mm[3, step] + metric[cell, 4] * along * along)
 

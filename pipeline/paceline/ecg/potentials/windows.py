@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from paceline.ecg.excitation.action_potential import PLATEAU_SHARE, UPSTROKE_MS, ZERO, voltage
+from paceline.ecg.excitation.action_potential import PLATEAU_SHARE, UPSTROKE_MS, voltage
 from paceline.ecg.excitation.muscle import Activations
 from paceline.ecg.potentials.transfer import Transfer
 from paceline.runtime.arrays import Array
@@ -69,7 +69,7 @@ class CpuSolver:
 
     def potentials(self, window: int) -> Array:
         windows, transfer = self.windows, self.windows.transfer
-        return _potentials(
+        return cpu_kernel(_potentials, single=True, reorder=True)(
             windows.times_ms[window],
             windows.beats[window],
             *windows.activations,
@@ -83,7 +83,6 @@ class CpuSolver:
         )
 
 
-@cpu_kernel
 def _potentials(
     time_ms: float,
     beats: Array,
@@ -107,7 +106,7 @@ def _potentials(
             for i in range(len(cells)):
                 vm[i] += cell_voltage(start_ms, duration_ms, beat, cells[i], time_ms)
         for row in range(row_starts[cluster + 1] - row_starts[cluster]):
-            own, total = weights[weight_starts[cluster] + row * len(vm) :], ZERO
+            own, total = weights[weight_starts[cluster] + row * len(vm) :], 0.0
             for i in range(len(vm)):
                 total += own[i] * vm[i]
             terms[row_terms[row_starts[cluster] + row]] += total

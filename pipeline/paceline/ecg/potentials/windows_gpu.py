@@ -1,15 +1,17 @@
 """The loops of `windows` for a GPU. Sums run in a fixed order, so a window always gives the same bits."""
 
+from typing import Any
+
 import cupy
 import numpy as np
 from cupyx import jit
 
-from paceline.ecg.excitation.action_potential import ZERO
 from paceline.ecg.potentials.windows import Windows, cell_voltage
 from paceline.runtime.arrays import Array
 from paceline.runtime.kernels import formula, gpu_kernel
 
 THREADS = 128
+_ZERO: Any = np.float32(0)  # a plain 0.0 would make a sum double
 
 
 class GpuSolver:
@@ -63,7 +65,7 @@ def _voltages(
 ) -> None:
     i = jit.blockIdx.x * THREADS + jit.threadIdx.x
     if i < len(vm):
-        total = ZERO
+        total = _ZERO
         for beat in range(np.int32(beats[window, clusters[i], 0]), np.int32(beats[window, clusters[i], 1])):
             total += cell_voltage(start_ms, duration_ms, beat, inputs[i], times_ms[window])
         vm[i] = total
@@ -80,7 +82,7 @@ def _terms(
     input_starts: Array,
     weights: Array,
 ) -> None:
-    term, total = jit.blockIdx.x, ZERO
+    term, total = jit.blockIdx.x, _ZERO
     for row in range(term_starts[term], term_starts[term + 1]):
         cluster = row_clusters[row]
         if beats[window, cluster, 0] < beats[window, cluster, 1]:
@@ -93,7 +95,7 @@ def _terms(
 
 
 def _spread(potentials: Array, terms: Array, spread: Array, shared: int) -> None:
-    node, total = np.int32(jit.blockIdx.x), ZERO
+    node, total = np.int32(jit.blockIdx.x), _ZERO
     for term in range(np.int32(jit.threadIdx.x), shared, THREADS):
         total += terms[term] * spread[node, term]
     total = _block_sum(total)

@@ -1,0 +1,7 @@
+"""A 2-D solver for a compressible, viscous, heat-conducting ideal gas."""
+
+from paceline.flow.case import Case, load_case
+from paceline.flow.clock import BlowUpError
+from paceline.flow.pipeline import layers, simulate
+
+__all__ = ["BlowUpError", "Case", "layers", "load_case", "simulate"]

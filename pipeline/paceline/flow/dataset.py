@@ -1,0 +1,48 @@
+"""The variables of a flow result."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from paceline.flow.case import Case
+from paceline.flow.grid import axes_of
+from paceline.flow.initial import FIELDS
+from paceline.runtime.arrays import Array
+from paceline.runtime.cases import as_json
+from paceline.runtime.store import variable
+
+# A case has any consistent units, so these name the dimensions alone.
+_MEANINGS = {
+    "density": ("mass length-3", "density"),
+    "u": ("length time-1", "velocity along x"),
+    "v": ("length time-1", "velocity along y"),
+    "pressure": ("mass length-1 time-2", "pressure"),
+    "temperature": ("temperature", "temperature"),
+}
+
+
+def fixed_variables(case: Case) -> xr.Dataset:
+    rows, columns = axes_of(case)
+    coordinates = {
+        "time": variable("time", np.linspace(0, case.end_time, case.frames), "time", "time"),
+        "y": variable("y", rows.points, "length", "y"),
+        "x": variable("x", columns.points, "length", "x"),
+    }
+    return xr.Dataset(coords=coordinates, attrs={"kind": "flow", "case": as_json(case)})
+
+
+def frame_variables(case: Case, frame: Any, steps: int) -> xr.Dataset:
+    """One frame, from a NumPy or dask array of FIELDS, without a time."""
+    for number, axis in enumerate(axes_of(case), start=1):
+        if len(axis.points) > axis.count:
+            frame = np.concatenate([frame, frame[(slice(None),) * number + (slice(1),)]], axis=number)
+    fields = dict(zip(FIELDS, frame, strict=True))
+    fields["temperature"] = fields["pressure"] / (fields["density"] * case.gas.gas_constant)
+    variables = {name: variable("y x", values, *_MEANINGS[name]) for name, values in fields.items()}
+    return xr.Dataset(variables | {"step": variable("", np.int64(steps), "1", "steps taken so far")})
+
+
+def frame_from(case: Case, stored: xr.Dataset) -> Array:
+    rows, columns = axes_of(case)
+    return np.stack([stored[name].values[: rows.count, : columns.count] for name in FIELDS])

@@ -1,0 +1,49 @@
+"""Where a case's values lie. Pairs are in the order of arrays, y then x."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from paceline.flow.case import Case
+from paceline.runtime.arrays import Array
+
+
+@dataclass(frozen=True)
+class Axis:
+    cells: int
+    length: float
+    on_nodes: bool
+    periodic: bool
+
+    @property
+    def step(self) -> float:
+        return self.length / self.cells
+
+    @property
+    def count(self) -> int:
+        """Of distinct values. The last node of a periodic axis is its first again."""
+        return self.cells + (self.on_nodes and not self.periodic)
+
+    @property
+    def points(self) -> Array:
+        nodes = np.linspace(0, self.length, self.cells + 1)
+        return nodes if self.on_nodes else (nodes[:-1] + nodes[1:]) / 2
+
+    @property
+    def weights(self) -> Array:
+        """The length that each of `points` stands for."""
+        weights = np.full(len(self.points), self.step)
+        weights[[0, -1]] /= 1 + self.on_nodes
+        return weights
+
+
+def axes_of(case: Case) -> tuple[Axis, Axis]:
+    left, _, bottom, _ = (side.kind == "periodic" for side in case.boundaries.sides)
+    on_nodes = case.scheme == "central"
+    return Axis(case.cells[1], case.size[1], on_nodes, bottom), Axis(
+        case.cells[0], case.size[0], on_nodes, left
+    )
+
+
+def place_of(axes: tuple[Axis, Axis], row: int, column: int) -> str:
+    return f"x = {axes[1].points[column]:.4g}, y = {axes[0].points[row]:.4g}"

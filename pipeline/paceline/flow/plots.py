@@ -1,0 +1,160 @@
+"""Pictures of a flow result. Still ones show its last frame."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.animation import FuncAnimation
+from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
+from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+
+from paceline.runtime.arrays import Array
+
+PIXELS = 1024  # along a side; a finer grid is thinned
+MOVIE_FRAMES = 200
+
+
+def _thinned(result: xr.Dataset) -> xr.Dataset:
+    return result.thin({axis: math.ceil(result.sizes[axis] / PIXELS) for axis in "xy"})
+
+
+def _figure(result: xr.Dataset, rows: int, columns: int) -> tuple[Figure, list[Axes]]:
+    width, height = result.attrs["case"]["size"]
+    panel = 7.5 / math.sqrt(columns)
+    tall = np.clip(height / width, 0.3, 1.3) * 0.8 * panel + 0.5
+    figure = Figure(figsize=(columns * panel, rows * tall + 0.3), dpi=110, layout="constrained")
+    _title(figure, result, -1)
+    return figure, list(figure.subplots(rows, columns, squeeze=False).flat)
+
+
+def _title(figure: Figure, result: xr.Dataset, frame: int) -> None:
+    figure.suptitle(
+        f"{result.attrs['case']['name']} at time {float(result.time[frame]):.4g}", parse_math=False
+    )
+
+
+def _paint(panel: Axes, result: xr.Dataset, values: Array, label: str, **style: Any) -> AxesImage:
+    width, height = result.attrs["case"]["size"]
+    aspect = "equal" if 0.1 < height / width < 10 else "auto"
+    image = panel.imshow(values, origin="lower", extent=(0, width, 0, height), aspect=aspect, **style)
+    panel.set(xlabel="x", ylabel="y", title=label)
+    panel.figure.colorbar(image, cax=panel.inset_axes((1.03, 0, 0.04, 1)))
+    return image
+
+
+def _fields(frame: xr.Dataset) -> dict[str, Array]:
+    speed = np.hypot(frame.u.values, frame.v.values)
+    return {
+        "density": frame.density.values,
+        "pressure": frame.pressure.values,
+        "speed": speed,
+        "temperature": frame.temperature.values,
+    }
+
+
+def plot_fields(result: xr.Dataset) -> Figure:
+    """Density, pressure, speed and temperature; as profiles if they vary along one axis alone."""
+    frame = _thinned(result.isel(time=-1))
+    fields = _fields(frame)
+    figure, panels = _figure(result, 2, 2)
+    flat = [
+        axis
+        for axis in (0, 1)
+        if all(np.ptp(values, axis=axis).max() <= 1e-9 * values.max() for values in fields.values())
+    ]
+    for panel, (name, values), colours in zip(
+        panels, fields.items(), ["viridis", "cividis", "magma", "inferno"], strict=True
+    ):
+        if flat:
+            along = "xy"[flat[0]]
+            panel.plot(frame[along].values, values.take(0, axis=flat[0]), ".-", markersize=3, linewidth=0.8)
+            panel.set(xlabel=along, title=name)
+            figure.set_size_inches(10, 6.5)
+        else:
+            _paint(panel, result, values, name, cmap=colours)
+    return figure
+
+
+def plot_streamlines(result: xr.Dataset) -> Figure:
+    frame = _thinned(result.isel(time=-1))
+    figure, (panel,) = _figure(result, 1, 1)
+    _paint(panel, result, _fields(frame)["speed"], "streamlines over speed", cmap="YlGnBu")
+    if min(frame.u.shape) > 1:
+        limits = {"xlim": panel.get_xlim(), "ylim": panel.get_ylim()}
+        panel.streamplot(
+            frame.x.values,
+            frame.y.values,
+            frame.u.values,
+            frame.v.values,
+            color="k",
+            density=1.5,
+            linewidth=0.6,
+            arrowsize=0.7,
+        )
+        panel.set(**limits)
+    return figure
+
+
+def plot_schlieren(result: xr.Dataset) -> Figure:
+    """The density's gradient, shaded so that weak waves show beside shocks."""
+    density = result.density.isel(time=-1).load()
+    slope = (
+        _thinned(
+            sum(
+                (density.differentiate(axis) ** 2 for axis in "xy" if density.sizes[axis] > 1), 0 * density
+            ).to_dataset(name="squared")
+        ).squared.values
+        ** 0.5
+    )
+    figure, (panel,) = _figure(result, 1, 1)
+    _paint(
+        panel,
+        result,
+        slope,
+        "magnitude of the density gradient",
+        cmap="gray_r",
+        norm=PowerNorm(0.5, 0, np.quantile(slope, 0.995) or 1),
+    )
+    return figure
+
+
+def animate(result: xr.Dataset) -> FuncAnimation:
+    """Density and speed through time, on fixed scales."""
+    shown = _thinned(result).thin(time=math.ceil(result.sizes["time"] / MOVIE_FRAMES))
+    figure, panels = _figure(result, 1, 2)
+    frames = range(shown.sizes["time"])
+    names = ("density", "speed")
+    ranges = np.array(
+        [
+            [np.quantile(fields[name], [0, 1]) for name in names]
+            for fields in (_fields(shown.isel(time=i)) for i in frames)
+        ]
+    )
+    first = _fields(shown.isel(time=0))
+    images = [
+        _paint(
+            panel, result, first[name], name, cmap=colours, vmin=ranges[:, i].min(), vmax=ranges[:, i].max()
+        )
+        for i, (panel, name, colours) in enumerate(zip(panels, names, ["viridis", "magma"], strict=True))
+    ]
+
+    def draw(frame: int) -> list[AxesImage]:
+        fields = _fields(shown.isel(time=frame))
+        for image, name in zip(images, names, strict=True):
+            image.set_data(fields[name])
+        _title(figure, shown, frame)
+        return images
+
+    return FuncAnimation(figure, draw, frames, interval=100)
+
+
+VIEWS: dict[str, Callable[[xr.Dataset], Figure | FuncAnimation]] = {
+    "fields": plot_fields,
+    "streamlines": plot_streamlines,
+    "schlieren": plot_schlieren,
+    "animation": animate,
+}

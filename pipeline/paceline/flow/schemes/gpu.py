@@ -1,0 +1,202 @@
+"""The schemes' loops on a GPU."""
+
+from typing import Any
+
+import numpy as np
+from cupyx import jit
+
+from paceline.flow.schemes.central import fill_nodes, node_rate, update_node
+from paceline.flow.schemes.finite_volume import (
+    STAGE_WEIGHTS,
+    Four,
+    cell_rate,
+    face_flux,
+    fill_cells,
+    net_inflow,
+    update_cell,
+)
+from paceline.runtime.arrays import Array
+from paceline.runtime.kernels import formula, gpu_kernel
+
+PEAK_ROWS = 256
+THREADS = 128
+PATCH_COLUMNS, PATCH_ROWS = 64, 4  # the nodes of one block of threads
+WARP = 32
+ALL_LANES = 0xFFFFFFFF
+Constants = tuple[float, float, float, float, float]
+
+
+def _blocks(count: int, each: int = THREADS) -> int:
+    return -(-count // each)
+
+
+def fill(central: bool, w: Array, sides: Array) -> None:
+    for axis in (0, 1):
+        lines, length = w.shape[1 + axis], w.shape[2 - axis]
+        kernel = gpu_kernel(_fill_nodes if central else _fill_cells)
+        kernel[_blocks(lines, WARP), WARP](w, sides, np.int32(axis), np.int32(lines), np.int32(length))
+
+
+def run_central(w: Array, spare: Array, sides: Array, steps: int, dt: float, constants: Constants) -> None:
+    rows, columns = (np.int32(size) for size in w.shape[1:])
+    patches = _blocks(w.shape[1], PATCH_ROWS) * _blocks(w.shape[2], PATCH_COLUMNS)
+    kernel = gpu_kernel(_update_nodes)[patches, (PATCH_COLUMNS, PATCH_ROWS)]
+    for _ in range(steps):
+        kernel(w, spare, rows, columns, dt, *constants, 1 / constants[0])
+        fill(True, spare, sides)
+        w, spare = spare, w
+
+
+def run_finite_volume(
+    w: Array,
+    spare: Array,
+    conserved: Array,
+    change: Array,
+    sides: Array,
+    steps: int,
+    dt: float,
+    constants: Constants,
+) -> None:
+    rows, columns = w.shape[1] - 4, w.shape[2] - 4
+    warps = _blocks(columns, WARP - 1)
+    march = min(
+        max(rows * warps // 16384, 2), 32
+    )  # longer marches repeat fewer faces, but occupy fewer warps
+    kernel = gpu_kernel(_update_cells)[(_blocks(warps * WARP), _blocks(rows, march)), THREADS]
+    extent = np.int32(rows), np.int32(columns), np.int32(march)
+    for _ in range(steps):
+        for stage, weight in enumerate(np.array(STAGE_WEIGHTS, w.dtype)):
+            kernel(w, spare, conserved, change, *extent, np.int32(stage), weight, dt, *constants)
+            fill(False, spare, sides)
+            w, spare = spare, w
+
+
+def watch(central: bool, w: Array, peaks: Array, core: list[Any], constants: Constants) -> None:
+    kernel = gpu_kernel(_watch_nodes if central else _watch_cells)
+    kernel[(_blocks(peaks.shape[1]), PEAK_ROWS), THREADS](w, peaks, *core, *constants)
+
+
+@formula
+def _across() -> Any:
+    return np.int32(jit.blockIdx.x * jit.blockDim.x + jit.threadIdx.x)
+
+
+def _fill_nodes(w: Array, sides: Array, axis: int, lines: int, length: int) -> None:
+    if _across() < lines:
+        fill_nodes(w, _across(), length, sides, axis)
+
+
+def _fill_cells(w: Array, sides: Array, axis: int, lines: int, length: int) -> None:
+    if _across() < lines:
+        fill_cells(w, _across(), length, sides, axis)
+
+
+def _update_nodes(
+    w: Array,
+    out: Array,
+    rows: int,
+    columns: int,
+    dt: float,
+    gamma: float,
+    viscosity: float,
+    conduction: float,
+    over_dx: float,
+    over_dy: float,
+    over_gamma: float,
+) -> None:
+    across = (np.uint32(columns) + PATCH_COLUMNS - 1) // PATCH_COLUMNS
+    j = np.int32(jit.blockIdx.x // across * PATCH_ROWS + jit.threadIdx.y)
+    i = np.int32(jit.blockIdx.x % across * PATCH_COLUMNS + jit.threadIdx.x)
+    if i > 0 and i < columns - 1 and j > 0 and j < rows - 1:
+        update_node(w, out, j, i, dt, (gamma, viscosity, conduction), over_dx, over_dy, over_gamma)
+
+
+def _update_cells(
+    w: Array,
+    out: Array,
+    conserved: Array,
+    change: Array,
+    rows: int,
+    columns: int,
+    march: int,
+    stage: int,
+    weight: float,
+    dt: float,
+    gamma: float,
+    viscosity: float,
+    conduction: float,
+    over_dx: float,
+    over_dy: float,
+) -> None:
+    """A warp marches up 31 columns. A cell's lower flux is kept, and its right one is the next lane's."""
+    lane = _across() % WARP
+    column = _across() // WARP * (WARP - 1) + lane
+    if column - lane >= columns:
+        return
+    i = 2 + (column if column < columns else columns)
+    bottom = 2 + np.int32(jit.blockIdx.y) * march
+    top = bottom + march if bottom + march < rows + 2 else rows + 2
+    gas = (gamma, viscosity, conduction)
+    below = (dt, dt, dt, dt)  # only its type matters: the first pass of the loop replaces it
+    for j in range(bottom, top + 1):
+        above = face_flux(w, j, i, 1, 0, gas, over_dy, over_dx)
+        if j > bottom:
+            left = face_flux(w, j - 1, i, 0, 1, gas, over_dx, over_dy)
+            right = _next_lane(left)
+            if lane < WARP - 1 and column < columns:
+                from_x, from_y = net_inflow(left, right, dt * over_dx), net_inflow(below, above, dt * over_dy)
+                update_cell(out, conserved, change, j - 1, i, from_x, from_y, weight, stage, gamma)
+        below = above
+
+
+@formula
+def _next_lane(flux: Four) -> Four:
+    mass, normal, tangential, energy = flux
+    return (
+        jit.shfl_down_sync(ALL_LANES, mass, 1),
+        jit.shfl_down_sync(ALL_LANES, normal, 1),
+        jit.shfl_down_sync(ALL_LANES, tangential, 1),
+        jit.shfl_down_sync(ALL_LANES, energy, 1),
+    )
+
+
+def _watch_nodes(
+    w: Array,
+    peaks: Array,
+    bottom: int,
+    top: int,
+    left: int,
+    right: int,
+    gamma: float,
+    viscosity: float,
+    conduction: float,
+    over_dx: float,
+    over_dy: float,
+) -> None:
+    row, i = np.int32(jit.blockIdx.y), _across()
+    if left + i < right:
+        for j in range(bottom + row, top, PEAK_ROWS):
+            peaks[row, i] = max(
+                peaks[row, i], node_rate(w, j, left + i, (gamma, viscosity, conduction), over_dx, over_dy)
+            )
+
+
+def _watch_cells(
+    w: Array,
+    peaks: Array,
+    bottom: int,
+    top: int,
+    left: int,
+    right: int,
+    gamma: float,
+    viscosity: float,
+    conduction: float,
+    over_dx: float,
+    over_dy: float,
+) -> None:
+    row, i = np.int32(jit.blockIdx.y), _across()
+    if left + i < right:
+        for j in range(bottom + row, top, PEAK_ROWS):
+            peaks[row, i] = max(
+                peaks[row, i], cell_rate(w, j, left + i, (gamma, viscosity, conduction), over_dx, over_dy)
+            )

@@ -1,0 +1,203 @@
+"""The time layers of a run as Dask tasks: each advances one tile by many steps, where the tile lies."""
+
+import itertools
+import operator
+import uuid
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+from dask.utils import funcname
+from distributed import Future
+
+from paceline.flow import tiles
+from paceline.flow.case import Case
+from paceline.flow.clock import BlowUpError, Clock
+from paceline.flow.grid import axes_of, place_of
+from paceline.flow.schemes.stepper import Physics
+from paceline.flow.tiling import Index, Seat, Tiling, choose_tiling
+from paceline.runtime.arrays import Array
+from paceline.runtime.cluster import Cluster
+from paceline.runtime.devices import find_gpus, to_host
+from paceline.scheduling.internals import GPU
+
+Pieces = dict[Index, Future[Any]]
+
+TASK_SECONDS = 0.5  # of a grid of one tile: long beside Dask's delay, short beside a user's patience
+ANCESTORS = 100  # tasks in a tile's history before it is cut off
+
+_parked: dict[str, Any] = {}
+
+
+def _park(value: Any, ticket: str) -> None:
+    _parked[ticket] = value
+
+
+def _unpark(ticket: str) -> Any:
+    if ticket not in _parked:
+        raise CancelledError("a worker that held part of the grid is gone")
+    return _parked.pop(ticket)
+
+
+class TiledRun:
+    """A case on a cluster. It stands at a frame, and moves to the next on request."""
+
+    def __init__(self, case: Case, cluster: Cluster, frame: Array) -> None:
+        self._case, self._cluster, self._client = case, cluster, cluster.client
+        self._physics = Physics.of(case)
+        self._name, self._serial, self._ancestors = uuid.uuid4().hex, itertools.count(), 0
+        self.tiling: Tiling = choose_tiling(case, self._measure_seats())
+        self._frame: Pieces = {}
+        for tile, seat in self.tiling.seats.items():
+            (sent,) = self._client.scatter(
+                [frame[:, *self.tiling.region(tile)].copy()], workers=[seat.worker], hash=False
+            )
+            self._frame[tile] = self._submit(tile, tiles.place, sent, seat.gpu)
+        self._rates(self._each(tiles.from_frame, self._frame, self._physics))
+
+    @property
+    def device(self) -> str:
+        return "cpu" if self.tiling.seats[0, 0].gpu is None else "gpu"
+
+    def layer(self) -> da.Array:
+        """The frame by field, y and x, with each chunk where its tile lies."""
+        name = f"layer-{uuid.uuid4().hex}"
+        meta = np.empty((0, 0, 0), self._case.precision)
+        graph = {(name, 0, *tile): future for tile, future in self._frame.items()}
+        return da.Array(graph, name, ((4,), *self.tiling.sizes), meta=_like_chunks(meta, self.device))
+
+    def download(self) -> Callable[[], Array]:
+        """Start copying the frame to the host. The result fetches it, and may be called in another thread."""
+        pieces = self._frame if self.device == "cpu" else self._each(to_host, self._frame)
+
+        def fetch() -> Array:
+            frame = np.empty((4, *map(sum, self.tiling.sizes)), self._case.precision)
+            for tile, piece in zip(pieces, self._client.gather(list(pieces.values())), strict=True):
+                frame[:, *self.tiling.region(tile)] = piece
+            return frame
+
+        return fetch
+
+    def advance(self, time: float, frame_time: float, steps: int, report: Callable[[float], None]) -> int:
+        """From the frame at `time`, after `steps`, to the next. Returns the steps taken by then."""
+        state = self._each(tiles.from_frame, self._frame, self._physics)
+        work = self._physics.method.WORK * int(np.prod(self._case.cells))
+        clock = Clock.at_frame(time, frame_time, steps, self._rates(state), work, self._case.max_time_step)
+        while not clock.landed:
+            if clock.stuck:
+                raise self._blow_up(state, clock)
+            before = clock.time
+            state, clock = self._alone(state, clock) if len(state) == 1 else self._together(state, clock)
+            report(clock.time - before)
+            if self._ancestors > ANCESTORS:
+                state = self._without_history(state)
+        self._frame = self._each(tiles.to_frame, state, self._physics)
+        return clock.steps
+
+    def _alone(self, state: Pieces, clock: Clock) -> tuple[Pieces, Clock]:
+        both = self._each(tiles.advance_alone, state, self._physics, clock, TASK_SECONDS)
+        state = self._each(operator.getitem, both, 0)
+        return state, self._each(operator.getitem, both, 1)[0, 0].result()
+
+    def _together(self, state: Pieces, clock: Clock) -> tuple[Pieces, Clock]:
+        tried = self._block(state, clock)
+        clock, stands = clock.after(self._rates(tried))
+        return tried if stands else state, clock
+
+    def _block(self, state: Pieces, clock: Clock) -> Pieces:
+        block, neighbours = clock.block, {tile: self.tiling.neighbours(tile) for tile in state}
+        for start in range(0, block.steps, self.tiling.halo_steps):
+            steps = range(start, min(start + self.tiling.halo_steps, block.steps))
+            width = len(steps) * self._physics.method.REACH
+            rims = {
+                tile: self._submit(tile, tiles.cut_rim, state[tile], list(neighbours[tile]), width)
+                for tile in state
+            }
+            state = {
+                tile: self._submit(
+                    tile,
+                    tiles.advance,
+                    state[tile],
+                    {to: rims[other] for to, other in neighbours[tile].items()},
+                    self._physics,
+                    block,
+                    steps,
+                    steps=len(steps),
+                )
+                for tile in state
+            }
+            self._ancestors += 2
+        return state
+
+    def _rates(self, state: Pieces) -> float:
+        return float(max(self._client.gather(list(self._each(getattr, state, "peak_rate").values()))))
+
+    def _without_history(self, state: Pieces) -> Pieces:
+        """The scheduler remembers every ancestor of a future. So hand each tile over outside the graph."""
+        tickets = {tile: uuid.uuid4().hex for tile in state}
+        self._client.gather([self._submit(tile, _park, state[tile], tickets[tile]) for tile in state])
+        self._ancestors = 0
+        return {tile: self._submit(tile, _unpark, tickets[tile]) for tile in state}
+
+    def _blow_up(self, state: Pieces, clock: Clock) -> BlowUpError:
+        tried = self._block(state, clock) if np.isfinite(clock.rate) else state
+        worst = self._client.gather(self._each(tiles.worst_cell, tried, self._physics))
+        tile = max(worst, key=worst.get)
+        row, column = (
+            axis.start + offset
+            for axis, offset in zip(self.tiling.region(tile), worst[tile][1:], strict=True)
+        )
+        remedy = 'use scheme = "finite-volume"' if self._case.scheme == "central" else "soften the case there"
+        if self._case.precision == "float32":
+            remedy += ', or use precision = "float64"'
+        return BlowUpError(
+            f"the run blew up at time {clock.time:.6g}, step {clock.steps}, "
+            f"near {place_of(axes_of(self._case), row, column)}: "
+            f"no time step keeps density and pressure there positive and finite; {remedy}"
+        )
+
+    def _measure_seats(self) -> list[Seat]:
+        """All GPUs, or if there are none, all threads."""
+        reports = self._cluster.reports
+        gpus: list[tuple[str, int | None]] = [
+            (worker, gpu) for worker, report in reports.items() for gpu in report.gpus.names
+        ]
+        seats = [Seat(worker, gpu, 0.0) for worker, gpu in gpus or [(worker, None) for worker in reports]]
+        rates = self._client.gather(
+            [self._run(seat, 1, tiles.measure_rate, self._physics, seat.gpu) for seat in seats]
+        )
+        seats = [seat._replace(rate=rate) for seat, rate in zip(seats, rates, strict=True)]
+        return seats if gpus else [seat for seat in seats for _ in range(reports[seat.worker].threads)]
+
+    def _each(self, function: Callable[..., Any], pieces: Pieces, *arguments: Any) -> Pieces:
+        self._ancestors += 1
+        return {tile: self._submit(tile, function, piece, *arguments) for tile, piece in pieces.items()}
+
+    def _submit(
+        self, tile: Index, function: Callable[..., Any], *arguments: Any, steps: int = 1
+    ) -> Future[Any]:
+        return self._run(self.tiling.seats[tile], self.tiling.cells(tile) * steps, function, *arguments)
+
+    def _run(self, seat: Seat, cost: int, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        # Keys share their first part, as the scheduler keeps a record of each different one.
+        key = (f"{funcname(function).strip('_')}-{self._name}", next(self._serial))
+        with dask.annotate(cost=cost, policy=self._cluster.policy, use_gpu=seat.gpu is not None):
+            future: Future[Any] = self._client.submit(
+                function,
+                *arguments,
+                key=key,
+                workers=[seat.worker],
+                allow_other_workers=True,
+                resources=None if seat.gpu is None else {GPU: 1},
+            )
+        return future
+
+
+def _like_chunks(meta: Array, device: str) -> Array:
+    """A client without a GPU cannot even make an empty CuPy array."""
+    if device == "gpu" and find_gpus().names:
+        return tiles.place(meta, min(find_gpus().names))
+    return meta

@@ -1,0 +1,153 @@
+"""What a worker does with one tile. Every function leaves its arguments as they were."""
+
+import contextlib
+import dataclasses
+import itertools
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from paceline.flow.clock import Block, Clock
+from paceline.flow.schemes.sides import HALO, KIND, PERIODIC
+from paceline.flow.schemes.stepper import Physics, Stepper, array_module
+from paceline.flow.tiling import Index
+from paceline.runtime.arrays import Array
+from paceline.runtime.devices import to_host
+
+Rim = dict[Index, Array]
+
+
+@dataclass(frozen=True)
+class Tile:
+    state: Array  # by field, y and x, on the tile's device
+    peak_rate: float  # the highest step rate since its block began
+    seconds: float = 0.0
+
+
+@contextlib.contextmanager
+def _on(gpu: int | None) -> Iterator[Any]:
+    if gpu is None:
+        yield np
+    else:
+        import cupy
+
+        with cupy.cuda.Device(gpu):
+            yield cupy
+
+
+def _device_of(array: Any) -> int | None:
+    return None if isinstance(array, np.ndarray) else int(array.device.id)
+
+
+def place(frame: Array, gpu: int | None) -> Array:
+    with _on(gpu) as xp:
+        placed: Array = xp.array(frame, order="C")
+    return placed
+
+
+def from_frame(frame: Array, physics: Physics) -> Tile:
+    with _on(_device_of(frame)) as xp:
+        state = xp.stack(physics.method.state_of(frame, physics.gamma))
+        return Tile(state, _rate_of(state, physics))
+
+
+def to_frame(tile: Tile, physics: Physics) -> Array:
+    with _on(_device_of(tile.state)) as xp:
+        frame: Array = xp.stack(physics.method.frame_of(tile.state, physics.gamma))
+    return frame
+
+
+def _rate_of(state: Array, physics: Physics) -> float:
+    stepper = Stepper(physics, state, physics.sides, (slice(0, state.shape[1]), slice(0, state.shape[2])))
+    stepper.watch()
+    return stepper.peak_rate
+
+
+def cut_rim(tile: Tile, directions: list[Index], width: int) -> Rim:
+    """The strips that the neighbours in these directions need."""
+    edges = {-1: slice(width), 0: slice(None), 1: slice(-width, None)}
+    with _on(_device_of(tile.state)):
+        return {(dj, di): to_host(tile.state[:, edges[dj], edges[di]]).copy() for dj, di in directions}
+
+
+def advance(tile: Tile, rims: dict[Index, Rim], physics: Physics, block: Block, steps: range) -> Tile:
+    """Take these `steps` of a block, with halos from the `rims` of the neighbours in each direction."""
+    started = time.perf_counter()
+    with _on(_device_of(tile.state)):
+        state, sides, core = _with_margins(
+            tile.state, {to: rim[-to[0], -to[1]] for to, rim in rims.items()}, physics
+        )
+        stepper = Stepper(physics, state, sides, core)
+        # Rates are noted at the same steps of a block however it is cut into tasks.
+        every = physics.method.WATCH_STEPS
+        marks = sorted({steps.start, steps.stop, *(step for step in steps if step % every == 0)})
+        stepper.fill()
+        for start, stop in itertools.pairwise(marks):
+            stepper.run(stop - start, block.dt)
+            if stop % every == 0 or stop == block.steps:
+                stepper.watch()
+        peak_rate = max(stepper.peak_rate, tile.peak_rate if steps.start else 0)
+    return Tile(state[:, core[0], core[1]], peak_rate, time.perf_counter() - started)
+
+
+def advance_alone(tile: Tile, physics: Physics, clock: Clock, seconds: float) -> tuple[Tile, Clock]:
+    """A grid of one tile needs no one else to judge a block, so it takes blocks until its time is up."""
+    deadline = time.perf_counter() + seconds
+    while not clock.landed and not clock.stuck and time.perf_counter() < deadline:
+        tried = advance(tile, {}, physics, clock.block, range(clock.block.steps))
+        clock, stands = clock.after(tried.peak_rate)
+        tile = tried if stands else tile
+    return tile, clock
+
+
+def _with_margins(
+    core: Array, halos: dict[Index, Array], physics: Physics
+) -> tuple[Array, Array, tuple[slice, slice]]:
+    """A copy with halos or room for ghosts around it, the sides that it then has, and where `core` lies."""
+    sides, margins = physics.sides.copy(), []
+    for side, direction, axis in zip(sides, [(0, -1), (0, 1), (-1, 0), (1, 0)], (2, 2, 1, 1), strict=True):
+        if direction in halos:
+            side[KIND] = HALO
+            margins.append(halos[direction].shape[axis])
+        else:  # the central scheme's wall nodes are part of the grid
+            margins.append(
+                0 if physics.scheme == "central" and side[KIND] != PERIODIC else physics.method.GHOSTS
+            )
+    left, right, bottom, top = margins
+    fields, height, width = core.shape
+    xp = array_module(core)
+    state = xp.empty((fields, bottom + height + top, left + width + right), core.dtype)
+    rows = {-1: slice(bottom), 0: slice(bottom, bottom + height), 1: slice(bottom + height, None)}
+    columns = {-1: slice(left), 0: slice(left, left + width), 1: slice(left + width, None)}
+    for (dj, di), part in {(0, 0): core, **halos}.items():
+        state[:, rows[dj], columns[di]] = xp.asarray(part)
+    return state, sides, (rows[0], columns[0])
+
+
+def worst_cell(tile: Tile, physics: Physics) -> tuple[float, int, int]:
+    """The highest step rate, its row and its column, by halving the tile."""
+    with _on(_device_of(tile.state)):
+        state, corner = tile.state, [0, 0]
+        for axis in (1, 2):
+            while state.shape[axis] > 1:
+                first, second = array_module(state).array_split(state, 2, axis)
+                later = _rate_of(second.copy(), physics) > _rate_of(first.copy(), physics)
+                state = second if later else first
+                corner[axis - 1] += first.shape[axis] * later
+        return _rate_of(state.copy(), physics), corner[0], corner[1]
+
+
+def measure_rate(physics: Physics, gpu: int | None) -> float:
+    """Cell-steps a second on gas at rest. This also compiles the kernels."""
+    size, steps = (192, 2) if gpu is None else (1536, 8)
+    still = dataclasses.replace(
+        physics, sides=physics.sides * 0 + np.eye(6, dtype=physics.sides.dtype)[KIND] * PERIODIC
+    )
+    frame = np.zeros((4, size, size), physics.sides.dtype)
+    frame[[0, 3]] = 1
+    tile, block = from_frame(place(frame, gpu), still), Block(steps, 0.0, lands=True)
+    to_frame(tile, still)
+    return size * size * steps / min(advance(tile, {}, still, block, range(steps)).seconds for _ in range(4))

@@ -1,0 +1,67 @@
+import pytest
+import xarray as xr
+
+import flow_checks as checks
+from flow_cases import EVERY_KIND, stirred
+from harness import cuda_source, needs_gpu, real_cluster
+from paceline.flow import BlowUpError, layers, load_case, simulate
+from paceline.runtime.kernels import gpu_kernel
+
+FIELDS = ["density", "u", "v", "pressure"]
+KERNELS = {
+    "_fill_nodes": "F:3 F:2 i4 i4 i4",
+    "_fill_cells": "F:3 F:2 i4 i4 i4",
+    "_update_nodes": "F:3 F:3 i4 i4" + " F" * 7,
+    "_update_cells": "F:3 F:3 F:3 F:3 i4 i4 i4 i4" + " F" * 7,
+    "_watch_nodes": "F:3 F:2 i4 i4 i4 i4" + " F" * 5,
+    "_watch_cells": "F:3 F:2 i4 i4 i4 i4" + " F" * 5,
+}
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("name", KERNELS)
+def test_kernels_translate_to_cuda_in_one_precision(name, dtype):
+    module = pytest.importorskip("paceline.flow.schemes.gpu", reason="CuPy is not installed")
+    source = cuda_source(gpu_kernel(getattr(module, name)), *KERNELS[name].replace("F", dtype).split())
+    assert ("double" in source) == (dtype == "f8")
+
+
+@needs_gpu
+@pytest.mark.parametrize(("precision", "tolerance"), [("float64", 1e-10), ("float32", 1e-4)])
+@pytest.mark.parametrize(("scheme", "kinds"), EVERY_KIND)
+def test_the_gpu_agrees_with_the_cpu_and_with_its_own_tiles(scheme, kinds, precision, tolerance):
+    case = stirred(scheme, kinds, precision=precision)
+    on_gpu = simulate(case, device="gpu")
+    assert on_gpu.attrs["device"] == "gpu"
+    assert abs(on_gpu[FIELDS] - simulate(case, device="cpu")[FIELDS]).to_dataarray().max() < tolerance
+    xr.testing.assert_equal(simulate(load_case(case, tiles=(2, 3)), device="gpu"), on_gpu)
+
+
+@needs_gpu
+@pytest.mark.parametrize("name", checks.VIOLENT)
+def test_violent_flows_stay_positive_on_the_gpu(name):
+    assert checks.least_density_or_pressure(name) > 0
+
+
+@needs_gpu
+def test_a_blow_up_is_caught_on_the_gpu():
+    case = load_case(scheme="central", cells=(40, 8), initial={"u": "3 * tanh(20 * (x - 0.3))"})
+    with pytest.raises(BlowUpError, match="near x = "):
+        simulate(case, device="gpu")
+
+
+@needs_gpu
+def test_layers_on_a_gpu_worker_are_cupy_backed(tmp_path):
+    import cupy
+
+    case = stirred("central", "channel", tiles=(1, 2))
+    expected = simulate(case, device="cpu").temperature.max(["x", "y"]).values
+    with real_cluster(tmp_path, [["--nthreads", "2", "--resources", "GPU=1"], ["--nthreads", "1"]]) as (
+        client,
+        _,
+    ):
+        for layer, hottest in zip(layers(case, client=client), expected, strict=True):
+            assert isinstance(layer.density.data._meta, cupy.ndarray)
+            peak = client.compute(layer.temperature.data.max()).result()
+            assert isinstance(peak, cupy.ndarray)
+            assert float(peak) == pytest.approx(hottest, abs=1e-10)
