@@ -8,6 +8,7 @@ import subprocess
 import sysconfig
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -48,9 +49,12 @@ def cuda_source(kernel, *types):
         )
 
     arguments = tuple(cuda_type(*name.split(":")) for name in types)
-    return _compile.transpile(
-        kernel._func, ['extern "C"', "__global__"], "cuda", arguments, _cuda_types.void
-    ).code
+    with mock.patch.multiple(
+        "cupy._core", _full_mask=lambda: 2**32 - 1, _get_warpsize=lambda: 32, create=True
+    ):
+        return _compile.transpile(
+            kernel._func, ['extern "C"', "__global__"], "cuda", arguments, _cuda_types.void
+        ).code
 
 
 def wait_until(condition, seconds=60):

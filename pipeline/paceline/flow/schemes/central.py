@@ -95,24 +95,23 @@ def update_node(
 
 
 @formula
-def fill_nodes(w: Array, line: int, length: int, sides: Array, axis: int) -> None:
-    """The nodes at both ends of a row (`axis` 0) or column (1) of `length` nodes."""
-    for end in range(2):
-        side = sides[2 * axis + end]
-        j, i = at(line, end * (length - 1), axis)
-        dj, di = at(0, 1 - 2 * end, axis)
-        if side[KIND] == PERIODIC:
-            for field in range(PRIMITIVES):
-                w[field, j, i] = w[field, j + dj * (length - 2), i + di * (length - 2)]
-        elif side[KIND] != HALO:
-            for field in range(PRIMITIVES):  # no slope across the wall, to second order
-                near = w[field, j + dj, i + di]
-                w[field, j, i] = near + (near - w[field, j + 2 * dj, i + 2 * di]) / 3.0
-            w[U + axis, j, i] = 0.0
-            if side[KIND] == WALL:
-                w[V - axis, j, i] = side[V - axis]
-            if side[SOUND] > 0.0:
-                w[D, j, i] = side[SOUND] / w[P, j, i]
+def fill_node(w: Array, line: int, length: int, sides: Array, axis: int, end: int) -> None:
+    """The first (`end` 0) or last (1) node of a row (`axis` 0) or column (1) of `length` nodes."""
+    side = sides[2 * axis + end]
+    j, i = at(line, end * (length - 1), axis)
+    dj, di = at(0, 1 - 2 * end, axis)
+    if side[KIND] == PERIODIC:
+        for field in range(PRIMITIVES):
+            w[field, j, i] = w[field, j + dj * (length - 2), i + di * (length - 2)]
+    elif side[KIND] != HALO:
+        for field in range(PRIMITIVES):  # no slope across the wall, to second order
+            near = w[field, j + dj, i + di]
+            w[field, j, i] = near + (near - w[field, j + 2 * dj, i + 2 * di]) / 3.0
+        w[U + axis, j, i] = 0.0
+        if side[KIND] == WALL:
+            w[V - axis, j, i] = side[V - axis]
+        if side[SOUND] > 0.0:
+            w[D, j, i] = side[SOUND] / w[P, j, i]
 
 
 @formula

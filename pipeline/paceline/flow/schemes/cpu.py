@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from paceline.flow.schemes.central import fill_nodes, node_rate, update_node
+from paceline.flow.schemes.central import fill_node, node_rate, update_node
 from paceline.flow.schemes.finite_volume import (
     STAGE_WEIGHTS,
     Four,
@@ -16,10 +16,12 @@ from paceline.flow.schemes.finite_volume import (
     net_inflow,
     update_cell,
 )
+from paceline.flow.schemes.sides import KIND, PERIODIC
 from paceline.runtime.arrays import Array
 from paceline.runtime.kernels import cpu_kernel, formula
 
 PEAK_ROWS = 1
+SWEEP_STEPS = 8
 Constants = tuple[float, float, float, float, float]
 
 
@@ -54,11 +56,15 @@ def watch(central: bool, w: Array, peaks: Array, core: list[Any], constants: Con
 
 
 @formula
+def _fill_side(w: Array, sides: Array, axis: int, end: int) -> None:
+    for line in range(w.shape[1 + axis]):
+        fill_node(w, line, w.shape[2 - axis], sides, axis, end)
+
+
 def _fill_nodes(w: Array, sides: Array) -> None:
-    for row in range(w.shape[1]):
-        fill_nodes(w, row, w.shape[2], sides, 0)
-    for column in range(w.shape[2]):
-        fill_nodes(w, column, w.shape[1], sides, 1)
+    for axis in range(2):
+        for end in range(2):
+            _fill_side(w, sides, axis, end)
 
 
 @formula
@@ -76,12 +82,31 @@ def _node_row(w: Array, out: Array, j: int, dt: float, constants: Constants) -> 
         update_node(w, out, j, i + 1, dt, (gamma, viscosity, conduction), over_dx, over_dy, 1.0 / gamma)
 
 
+@formula
+def _advance_row(w: Array, out: Array, sides: Array, j: int, dt: float, constants: Constants) -> None:
+    """Row j, its two ends, and the bottom or top row once the rows that it needs are there."""
+    _node_row(w, out, j, dt, constants)
+    for end in range(2):
+        fill_node(out, j, w.shape[2], sides, 0, end)
+    last = w.shape[1] - 2
+    for end in range(2):
+        if j == (last if end or sides[2, KIND] == PERIODIC else 2):
+            _fill_side(out, sides, 1, end)
+
+
 def _run_central(w: Array, spare: Array, sides: Array, steps: int, dt: float, constants: Constants) -> None:
-    for _ in range(steps):
-        for j in range(w.shape[1] - 2):
-            _node_row(w, spare, j + 1, dt, constants)
-        _fill_nodes(spare, sides)
-        w, spare = spare, w
+    """Several steps in one sweep up the grid, each two rows behind the last, so that rows are still in cache."""
+    rows = w.shape[1] - 2
+    most = 1 if sides[2, KIND] == PERIODIC else SWEEP_STEPS  # a periodic bottom row needs the top one first
+    for first in range(0, steps, most):
+        depth = min(most, steps - first)
+        for front in range(rows + 2 * (depth - 1)):
+            for lag in range(depth):
+                j = 1 + front - 2 * lag
+                if 1 <= j <= rows and (first + lag) % 2:
+                    _advance_row(spare, w, sides, j, dt, constants)
+                elif 1 <= j <= rows:
+                    _advance_row(w, spare, sides, j, dt, constants)
 
 
 @formula
@@ -169,14 +194,12 @@ def _run_finite_volume(
             w, spare = spare, w
 
 
-@formula
 def _watch_nodes(w: Array, peaks: Array, bottom: int, top: int, left: int, constants: Constants) -> None:
     for j in range(bottom, top):
         for i in range(len(peaks)):
             peaks[i] = max(peaks[i], node_rate(w, j, left + i, constants[:3], constants[3], constants[4]))
 
 
-@formula
 def _watch_cells(w: Array, peaks: Array, bottom: int, top: int, left: int, constants: Constants) -> None:
     for j in range(bottom, top):
         for i in range(len(peaks)):

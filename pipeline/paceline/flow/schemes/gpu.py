@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from cupyx import jit
 
-from paceline.flow.schemes.central import fill_nodes, node_rate, update_node
+from paceline.flow.schemes.central import fill_node, node_rate, update_node
 from paceline.flow.schemes.finite_volume import (
     STAGE_WEIGHTS,
     Four,
@@ -22,6 +22,7 @@ PEAK_ROWS = 256
 THREADS = 128
 PATCH_COLUMNS, PATCH_ROWS = 64, 4  # the nodes of one block of threads
 WARP = 32
+LONGEST_MARCH = 32
 ALL_LANES = 0xFFFFFFFF
 Constants = tuple[float, float, float, float, float]
 
@@ -59,9 +60,8 @@ def run_finite_volume(
 ) -> None:
     rows, columns = w.shape[1] - 4, w.shape[2] - 4
     warps = _blocks(columns, WARP - 1)
-    march = min(
-        max(rows * warps // 16384, 2), 32
-    )  # longer marches repeat fewer faces, but occupy fewer warps
+    # Longer marches repeat fewer faces, but occupy fewer warps.
+    march = min(max(rows * warps // 16384, 2, _blocks(rows, 65535)), LONGEST_MARCH)
     kernel = gpu_kernel(_update_cells)[(_blocks(warps * WARP), _blocks(rows, march)), THREADS]
     extent = np.int32(rows), np.int32(columns), np.int32(march)
     for _ in range(steps):
@@ -83,7 +83,8 @@ def _across() -> Any:
 
 def _fill_nodes(w: Array, sides: Array, axis: int, lines: int, length: int) -> None:
     if _across() < lines:
-        fill_nodes(w, _across(), length, sides, axis)
+        for end in range(2):
+            fill_node(w, _across(), length, sides, axis, end)
 
 
 def _fill_cells(w: Array, sides: Array, axis: int, lines: int, length: int) -> None:
