@@ -107,14 +107,15 @@ def main():
             steps = int(rate * options.seconds / cells**2) + 1
             kept, dt, rate = timed(case, client, device, steps)
             tiles = np.prod([len(sizes) for sizes in kept[0].pressure.chunks])
-            line = f"{scheme} {precision} {cells}^2, {tiles} tiles: {rate / 1e6:,.1f} million cell-steps a second"
+            line = f"{scheme} {precision} {cells}^2, {tiles} tiles: {rate / 1e6:,.1f} million a second"
             if options.numpy and scheme == "central":
                 (first, second), dt, _ = timed(case, client, device, few := max(steps // 20, 2))
                 first, second = client.gather(client.compute([first, second]))
                 start = time.perf_counter()
                 pressure = central_in_numpy(first, case, few, dt)
                 ratio = rate * (time.perf_counter() - start) / (few * cells**2)
-                line += f", {ratio:.1f} times NumPy, which differs by {abs(pressure - second.pressure.values).max():.0e}"
+                difference = abs(pressure - second.pressure.values).max()
+                line += f", {ratio:.1f} times NumPy, which differs by {difference:.0e}"
             print(line, flush=True)
 
 

@@ -70,7 +70,10 @@ class Boundaries(Section, frozen=True):
     @property
     def sides(self) -> list[Boundary]:
         """In the order of SIDES."""
-        return [Boundary(side) if isinstance(side, str) else side for side in msgspec.structs.astuple(self)]
+        return [
+            Boundary(side) if isinstance(side, str) else side
+            for side in (self.left, self.right, self.bottom, self.top)
+        ]
 
 
 class Case(Section, frozen=True, kw_only=True):

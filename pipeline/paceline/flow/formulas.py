@@ -28,7 +28,7 @@ _SAME_NAME = (
     "sin cos tan arcsin arccos arctan arctan2 sinh cosh tanh "
     "exp log log10 sqrt abs sign floor ceil hypot minimum maximum"
 )
-FUNCTIONS: dict[str, Callable[..., Array]] = {
+FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: _of(getattr(np, name)) for name in _SAME_NAME.split()},
     "min": _of(np.minimum),
     "max": _of(np.maximum),

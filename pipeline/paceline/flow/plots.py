@@ -39,8 +39,8 @@ def _title(figure: Figure, result: xr.Dataset, frame: int) -> None:
 
 def _paint(panel: Axes, result: xr.Dataset, values: Array, label: str, **style: Any) -> AxesImage:
     width, height = result.attrs["case"]["size"]
-    aspect = "equal" if 0.1 < height / width < 10 else "auto"
-    image = panel.imshow(values, origin="lower", extent=(0, width, 0, height), aspect=aspect, **style)
+    image = panel.imshow(values, origin="lower", extent=(0, width, 0, height), **style)
+    panel.set_aspect("equal" if 0.1 < height / width < 10 else "auto")
     panel.set(xlabel="x", ylabel="y", title=label)
     panel.figure.colorbar(image, cax=panel.inset_axes((1.03, 0, 0.04, 1)))
     return image

@@ -26,7 +26,7 @@ from paceline.scheduling.internals import GPU
 
 Pieces = dict[Index, Future[Any]]
 
-TASK_SECONDS = 0.5  # of a grid of one tile: long beside Dask's delay, short beside a user's patience
+TASK_SECONDS = 1.0  # of a grid of one tile: long beside Dask's delay, short beside a user's patience
 ANCESTORS = 100  # tasks in a tile's history before it is cut off
 
 _parked: dict[str, Any] = {}

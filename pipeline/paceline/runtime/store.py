@@ -237,7 +237,8 @@ class _Store:
 
     def _create(self, name: str, values: xr.Variable, shape: tuple[int, ...]) -> None:
         # Whole rows up to CHUNK_BYTES. Only 1-D chunks are rewritten as they fill: others fit one write.
-        chunks, room = [], CHUNK_BYTES // values.dtype.itemsize
+        chunks: list[int] = []
+        room = CHUNK_BYTES // values.dtype.itemsize
         for size in reversed(values.shape if values.ndim > 1 else shape):
             chunks.insert(0, max(min(size, room), 1))
             room //= size

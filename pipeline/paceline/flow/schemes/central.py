@@ -1,25 +1,23 @@
 """Central differences on nodes and forward Euler steps, for smooth viscous flow.
 
-The state is the specific volume d = 1 / density, u, v, and p = gamma * pressure. In kernels, `gas` is
-gamma, the viscosity and gamma / Prandtl.
+The state is the specific volume d = 1 / density, u, v, and p = gamma * pressure.
 """
 
 from math import sqrt
 from typing import Any
 
-from paceline.flow.schemes.sides import HALO, IMPOSSIBLE, KIND, PERIODIC, SOUND, WALL, U, V, at
+from paceline.flow.schemes.fields import IMPOSSIBLE, Four, Gas, U, V
+from paceline.flow.schemes.sides import HALO, KIND, PERIODIC, SOUND, WALL, at
 from paceline.runtime.arrays import Array
 from paceline.runtime.kernels import formula
 
 GHOSTS = 1
 REACH = 1  # of one step, in cells
 PRIMITIVES = 4
-WATCH_STEPS = 32  # between checks of stability
+WATCH_STEPS = 64  # between checks of stability
 WORK = 1  # of a step, relative to the other scheme's
 ARRAYS = 24  # that a run holds at once
 D, P = 0, 3
-
-Gas = tuple[float, float, float]
 
 
 def state_of(frame: Array, gamma: float) -> list[Any]:
@@ -31,12 +29,10 @@ def frame_of(state: Array, gamma: float) -> list[Any]:
 
 
 @formula
-def _differences(
-    field: Array, j: int, i: int, over_dx: float, over_dy: float
-) -> tuple[float, float, float, float]:
+def _differences(w: Array, field: int, j: int, i: int, over_dx: float, over_dy: float) -> Four:
     """The first derivatives in x and y, then the second."""
-    west, east, south, north = field[j, i - 1], field[j, i + 1], field[j - 1, i], field[j + 1, i]
-    twice = 2.0 * field[j, i]
+    west, east, south, north = w[field, j, i - 1], w[field, j, i + 1], w[field, j - 1, i], w[field, j + 1, i]
+    twice = 2.0 * w[field, j, i]
     return (
         (east - west) * (0.5 * over_dx),
         (north - south) * (0.5 * over_dy),
@@ -46,31 +42,23 @@ def _differences(
 
 
 @formula
-def _mixed(field: Array, j: int, i: int, over_dx: float, over_dy: float) -> float:
-    rise = field[j + 1, i + 1] - field[j + 1, i - 1] - field[j - 1, i + 1] + field[j - 1, i - 1]
+def _mixed(w: Array, field: int, j: int, i: int, over_dx: float, over_dy: float) -> Any:
+    rise = w[field, j + 1, i + 1] - w[field, j + 1, i - 1] - w[field, j - 1, i + 1] + w[field, j - 1, i - 1]
     return rise * (0.25 * over_dx * over_dy)
 
 
 @formula
-def update_node(
-    w: Array,
-    out: Array,
-    j: int,
-    i: int,
-    dt: float,
-    gas: Gas,
-    over_dx: float,
-    over_dy: float,
-    over_gamma: float,
-) -> None:
+def next_node(
+    w: Array, j: int, i: int, dt: float, gas: Gas, over_dx: float, over_dy: float, over_gamma: float
+) -> Four:
     gamma, viscosity, conduction = gas
     mu0, k0 = viscosity * 1.3333333333333333, viscosity * conduction
     d, u, v, p = w[D, j, i], w[U, j, i], w[V, j, i], w[P, j, i]
-    d_x, d_y, _, _ = _differences(w[D], j, i, over_dx, over_dy)
-    u_x, u_y, u_xx, u_yy = _differences(w[U], j, i, over_dx, over_dy)
-    v_x, v_y, v_xx, v_yy = _differences(w[V], j, i, over_dx, over_dy)
-    p_x, p_y, _, _ = _differences(w[P], j, i, over_dx, over_dy)
-    u_xy, v_xy = _mixed(w[U], j, i, over_dx, over_dy), _mixed(w[V], j, i, over_dx, over_dy)
+    d_x, d_y, _, _ = _differences(w, D, j, i, over_dx, over_dy)
+    u_x, u_y, u_xx, u_yy = _differences(w, U, j, i, over_dx, over_dy)
+    v_x, v_y, v_xx, v_yy = _differences(w, V, j, i, over_dx, over_dy)
+    p_x, p_y, _, _ = _differences(w, P, j, i, over_dx, over_dy)
+    u_xy, v_xy = _mixed(w, U, j, i, over_dx, over_dy), _mixed(w, V, j, i, over_dx, over_dy)
     # d p is the squared speed of sound, and so the temperature.
     twice = 2.0 * d * p
     warming = (w[D, j, i - 1] * w[P, j, i - 1] + w[D, j, i + 1] * w[P, j, i + 1] - twice) * (
@@ -86,12 +74,7 @@ def update_node(
     u_t = d * (mu0 * (u_xx + 0.75 * u_yy + 0.25 * v_xy) - p_x * over_gamma) - u * u_x - v * u_y
     v_t = d * (mu0 * (v_yy + 0.75 * v_xx + 0.25 * u_xy) - p_y * over_gamma) - u * v_x - v * v_y
     p_t = k0 * warming + mu0 * gamma * (gamma - 1.0) * friction - gamma * p * expansion - u * p_x - v * p_y
-    out[D, j, i], out[U, j, i], out[V, j, i], out[P, j, i] = (
-        d + dt * d_t,
-        u + dt * u_t,
-        v + dt * v_t,
-        p + dt * p_t,
-    )
+    return d + dt * d_t, u + dt * u_t, v + dt * v_t, p + dt * p_t
 
 
 @formula
@@ -115,7 +98,7 @@ def fill_node(w: Array, line: int, length: int, sides: Array, axis: int, end: in
 
 
 @formula
-def node_rate(w: Array, j: int, i: int, gas: Gas, over_dx: float, over_dy: float) -> float:
+def node_rate(w: Array, j: int, i: int, gas: Gas, over_dx: float, over_dy: float) -> Any:
     """The inverse of the longest stable step; IMPOSSIBLE if the node holds no gas."""
     gamma, viscosity, conduction = gas
     mu0, k0 = viscosity * 1.3333333333333333, viscosity * conduction

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from paceline.flow.schemes.central import fill_node, node_rate, update_node
+from paceline.flow.schemes.central import fill_node, next_node, node_rate
+from paceline.flow.schemes.fields import Constants, Four, Gas, set_four
 from paceline.flow.schemes.finite_volume import (
     STAGE_WEIGHTS,
-    Four,
-    Gas,
     cell_rate,
     face_flux,
     fill_cells,
@@ -22,7 +21,6 @@ from paceline.runtime.kernels import cpu_kernel, formula
 
 PEAK_ROWS = 1
 SWEEP_STEPS = 8
-Constants = tuple[float, float, float, float, float]
 
 
 def _compiled(function: Callable[..., None], w: Array) -> Callable[..., None]:
@@ -79,7 +77,12 @@ def _fill_cells(w: Array, sides: Array) -> None:
 def _node_row(w: Array, out: Array, j: int, dt: float, constants: Constants) -> None:
     gamma, viscosity, conduction, over_dx, over_dy = constants
     for i in range(w.shape[2] - 2):
-        update_node(w, out, j, i + 1, dt, (gamma, viscosity, conduction), over_dx, over_dy, 1.0 / gamma)
+        set_four(
+            out,
+            j,
+            i + 1,
+            next_node(w, j, i + 1, dt, (gamma, viscosity, conduction), over_dx, over_dy, 1.0 / gamma),
+        )
 
 
 @formula
@@ -95,7 +98,7 @@ def _advance_row(w: Array, out: Array, sides: Array, j: int, dt: float, constant
 
 
 def _run_central(w: Array, spare: Array, sides: Array, steps: int, dt: float, constants: Constants) -> None:
-    """Several steps in one sweep up the grid, each two rows behind the last, so that rows are still in cache."""
+    """Several steps in one sweep up the grid, each two rows behind the last, while those are in cache."""
     rows = w.shape[1] - 2
     most = 1 if sides[2, KIND] == PERIODIC else SWEEP_STEPS  # a periodic bottom row needs the top one first
     for first in range(0, steps, most):

@@ -1,27 +1,14 @@
 """Finite volumes: Koren reconstruction, HLLC fluxes and three-stage Runge-Kutta steps.
 
 The state is density, u, v, pressure and the squared speed of sound (the primitives `w`), then the
-conserved mass, momenta and energy. In kernels, `gas` is gamma, the viscosity and gamma / Prandtl.
+conserved mass, momenta and energy.
 """
 
 from math import copysign, fabs, sqrt
 from typing import Any
 
-from paceline.flow.schemes.sides import (
-    DENSITY,
-    HALO,
-    IMPOSSIBLE,
-    INFLOW,
-    KIND,
-    OUTFLOW,
-    PERIODIC,
-    PRESSURE,
-    SOUND,
-    WALL,
-    U,
-    V,
-    at,
-)
+from paceline.flow.schemes.fields import DENSITY, IMPOSSIBLE, PRESSURE, Four, Gas, U, V, four_at, set_four
+from paceline.flow.schemes.sides import HALO, INFLOW, KIND, OUTFLOW, PERIODIC, SOUND, WALL, at
 from paceline.runtime.arrays import Array
 from paceline.runtime.kernels import formula
 
@@ -31,9 +18,6 @@ PRIMITIVES = 5
 WATCH_STEPS = 4  # between checks of stability
 WORK = 16  # of a step, relative to the other scheme's
 ARRAYS = 48  # that a run holds at once
-
-Four = tuple[float, float, float, float]
-Gas = tuple[float, float, float]
 
 
 def state_of(frame: Array, gamma: float) -> list[Any]:
@@ -55,20 +39,20 @@ def reconstruct_koren(behind: float, here: float, ahead: float) -> float:
 
 
 @formula
-def _face_values(field: Array, j: int, i: int, dj: int, di: int) -> tuple[float, float]:
-    before, after = field[j - dj, i - di], field[j, i]
+def _face_values(w: Array, field: int, j: int, i: int, dj: int, di: int) -> tuple[float, float]:
+    before, after = w[field, j - dj, i - di], w[field, j, i]
     return (
-        reconstruct_koren(field[j - 2 * dj, i - 2 * di], before, after),
-        reconstruct_koren(field[j + dj, i + di], after, before),
+        reconstruct_koren(w[field, j - 2 * dj, i - 2 * di], before, after),
+        reconstruct_koren(w[field, j + dj, i + di], after, before),
     )
 
 
 @formula
-def _beside(field: Array, j: int, i: int, dj: int, di: int) -> tuple[float, float]:
+def _beside(w: Array, field: int, j: int, i: int, dj: int, di: int) -> tuple[float, float]:
     """Sums over the face's two cells, one cell along the face each way."""
     return (
-        field[j + di, i + dj] + field[j + di - dj, i + dj - di],
-        field[j - di, i - dj] + field[j - di - dj, i - dj - di],
+        w[field, j + di, i + dj] + w[field, j + di - dj, i + dj - di],
+        w[field, j - di, i - dj] + w[field, j - di - dj, i - dj - di],
     )
 
 
@@ -80,7 +64,8 @@ def flux_hllc(left: Four, right: Four, shock: float, gamma: float) -> Four:
     """
     rl, ul, vl, pl = left
     rr, ur, vr, pr = right
-    cl, cr = sqrt(gamma * pl / rl), sqrt(gamma * pr / rr)
+    shared = gamma / (rl * rr)  # divisions are dear
+    cl, cr = sqrt(shared * rr * pl), sqrt(shared * rl * pr)
     # At a low Mach number, the full jump in velocity would damp the flow far too much (Thornber et al. 2008).
     mach = sqrt(max((ul * ul + vl * vl) * rl * pr, (ur * ur + vr * vr) * rr * pl) / (gamma * pl * pr))
     mean, half_jump = 0.5 * (ul + ur), 0.5 * (ul - ur) * max(shock, min(mach, 1.0))
@@ -121,23 +106,29 @@ def face_flux(w: Array, j: int, i: int, dj: int, di: int, gas: Gas, over_dn: flo
     `over_dn` and `over_dt` are the inverse cell sizes across and along the face.
     """
     gamma, viscosity, conduction = gas
-    density, normal, tangential, pressure, sound = w[DENSITY], w[U + dj], w[V - dj], w[PRESSURE], w[SOUND]
+    normal, tangential = U + dj, V - dj
     # First, as LLVM reuses these loads for the next face, and vectorises only if they precede all their uses.
-    u_ahead, u_behind = _beside(normal, j, i, dj, di)
-    v_ahead, v_behind = _beside(tangential, j, i, dj, di)
-    p_ahead, p_behind = _beside(pressure, j, i, dj, di)
+    u_ahead, u_behind = _beside(w, normal, j, i, dj, di)
+    v_ahead, v_behind = _beside(w, tangential, j, i, dj, di)
+    p_ahead, p_behind = _beside(w, PRESSURE, j, i, dj, di)
     r0, u0, v0, p0, c0 = (
-        density[j - dj, i - di],
-        normal[j - dj, i - di],
-        tangential[j - dj, i - di],
-        pressure[j - dj, i - di],
-        sound[j - dj, i - di],
+        w[DENSITY, j - dj, i - di],
+        w[normal, j - dj, i - di],
+        w[tangential, j - dj, i - di],
+        w[PRESSURE, j - dj, i - di],
+        w[SOUND, j - dj, i - di],
     )
-    r1, u1, v1, p1, c1 = density[j, i], normal[j, i], tangential[j, i], pressure[j, i], sound[j, i]
-    rl, rr = _face_values(density, j, i, dj, di)
-    ul, ur = _face_values(normal, j, i, dj, di)
-    vl, vr = _face_values(tangential, j, i, dj, di)
-    pl, pr = _face_values(pressure, j, i, dj, di)
+    r1, u1, v1, p1, c1 = (
+        w[DENSITY, j, i],
+        w[normal, j, i],
+        w[tangential, j, i],
+        w[PRESSURE, j, i],
+        w[SOUND, j, i],
+    )
+    rl, rr = _face_values(w, DENSITY, j, i, dj, di)
+    ul, ur = _face_values(w, normal, j, i, dj, di)
+    vl, vr = _face_values(w, tangential, j, i, dj, di)
+    pl, pr = _face_values(w, PRESSURE, j, i, dj, di)
     # Where the gas is torn apart faster than sound, only first order stays positive.
     if (min(min(rl, rr), min(pl, pr)) <= 0.0) | ((u1 - u0) * fabs(u1 - u0) > max(min(c0, c1), 0.0)):
         rl, ul, vl, pl, rr, ur, vr, pr = r0, u0, v0, p0, r1, u1, v1, p1
@@ -156,16 +147,16 @@ def face_flux(w: Array, j: int, i: int, dj: int, di: int, gas: Gas, over_dn: flo
 
 
 @formula
-def _advanced(
-    conserved: Array, change: Array, j: int, i: int, inflow: float, weight: float, stage: int
-) -> float:
-    total = inflow if stage == 0 else weight * (change[j, i] + inflow)
-    value = conserved[j, i] + total
-    if stage == 2:
-        conserved[j, i] = value
-    else:
-        change[j, i] = total
-    return value
+def _sum(first: Four, second: Four) -> Four:
+    a0, a1, a2, a3 = first
+    b0, b1, b2, b3 = second
+    return a0 + b0, a1 + b1, a2 + b2, a3 + b3
+
+
+@formula
+def _scaled(values: Four, scale: float) -> Four:
+    first, second, third, fourth = values
+    return first * scale, second * scale, third * scale, fourth * scale
 
 
 @formula
@@ -185,17 +176,21 @@ def update_cell(
 
     The stages keep their `change` apart from `conserved`, so that a step rounds it only once.
     """
-    mass_x, push_x, drag_x, energy_x = from_x
-    mass_y, push_y, drag_y, energy_y = from_y
-    mass = _advanced(conserved[0], change[0], j, i, mass_x + mass_y, weight, stage)
-    along_x = _advanced(conserved[1], change[1], j, i, push_x + drag_y, weight, stage)
-    along_y = _advanced(conserved[2], change[2], j, i, drag_x + push_y, weight, stage)
-    energy = _advanced(conserved[3], change[3], j, i, energy_x + energy_y, weight, stage)
+    start = four_at(conserved, j, i)
+    mass, push, drag, energy = from_y
+    total = _sum(from_x, (mass, drag, push, energy))
+    if stage > 0:
+        total = _scaled(_sum(total, four_at(change, j, i)), weight)
+    mass, along_x, along_y, energy = _sum(start, total)
+    if stage == 2:
+        set_four(conserved, j, i, (mass, along_x, along_y, energy))
+    else:
+        set_four(change, j, i, total)
     volume = 1.0 / mass
     u, v = along_x * volume, along_y * volume
     pressure = (gamma - 1.0) * (energy - 0.5 * (along_x * u + along_y * v))
-    w[DENSITY, j, i], w[U, j, i], w[V, j, i] = mass, u, v
-    w[PRESSURE, j, i], w[SOUND, j, i] = pressure, gamma * pressure * volume
+    set_four(w, j, i, (mass, u, v, pressure))
+    w[SOUND, j, i] = gamma * pressure * volume
 
 
 STAGE_WEIGHTS = (1.0, 1 / 4, 2 / 3)

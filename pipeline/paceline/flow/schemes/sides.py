@@ -3,17 +3,14 @@
 import numpy as np
 
 from paceline.flow.case import Case
+from paceline.flow.schemes.fields import U, V
 from paceline.runtime.arrays import Array
 from paceline.runtime.kernels import formula
 
-# The fields of a frame, and the first four of each scheme's state.
-DENSITY, U, V, PRESSURE = range(4)
-# Further columns. SOUND is the squared speed of sound, and 0 for an insulated wall.
+# Its columns are a frame's fields, then these. SOUND is the squared speed of sound; 0 if a wall is insulated.
 SOUND, KIND = 4, 5
 # A halo borders on another tile, and is left alone.
 HALO, WALL, SLIP, PERIODIC, INFLOW, OUTFLOW = range(6)
-
-IMPOSSIBLE = 1e38  # the step rate of a cell that holds no gas; finite, as CuPy cannot write infinity
 
 _KINDS = {"wall": WALL, "slip": SLIP, "periodic": PERIODIC, "inflow": INFLOW, "outflow": OUTFLOW}
 

@@ -10,7 +10,8 @@ import numpy as np
 from paceline.flow.case import Case
 from paceline.flow.grid import axes_of
 from paceline.flow.schemes import central, cpu, finite_volume
-from paceline.flow.schemes.sides import IMPOSSIBLE, side_table
+from paceline.flow.schemes.fields import IMPOSSIBLE
+from paceline.flow.schemes.sides import side_table
 from paceline.runtime.arrays import Array
 
 # Each has the same constants, `state_of` and `frame_of`.

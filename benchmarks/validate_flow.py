@@ -1,0 +1,187 @@
+"""Every acceptance check of the flow solver: prints the table of docs/validation.md and draws its picture.
+
+    python benchmarks/validate_flow.py [PICTURE]
+
+Exits with 1 if a check fails. It takes about a minute on two cores.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from scipy.interpolate import RectBivariateSpline
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+import flow_checks as checks
+
+# Ghia, Ghia and Shin, J. Comput. Phys. 48 (1982), Re 100: u along x = 0.5, and v along y = 0.5.
+GHIA_U = np.array(
+    [
+        [
+            0.0547,
+            0.0625,
+            0.0703,
+            0.1016,
+            0.1719,
+            0.2813,
+            0.4531,
+            0.5,
+            0.6172,
+            0.7344,
+            0.8516,
+            0.9531,
+            0.9609,
+            0.9688,
+            0.9766,
+        ],
+        [
+            -0.03717,
+            -0.04192,
+            -0.04775,
+            -0.06434,
+            -0.1015,
+            -0.15662,
+            -0.2109,
+            -0.20581,
+            -0.13641,
+            0.00332,
+            0.23151,
+            0.68717,
+            0.73722,
+            0.78871,
+            0.84123,
+        ],
+    ]
+)
+GHIA_V = np.array(
+    [
+        [
+            0.0625,
+            0.0703,
+            0.0781,
+            0.0938,
+            0.1563,
+            0.2266,
+            0.2344,
+            0.5,
+            0.8047,
+            0.8594,
+            0.9063,
+            0.9453,
+            0.9531,
+            0.9609,
+            0.9688,
+        ],
+        [
+            0.09233,
+            0.10091,
+            0.1089,
+            0.12317,
+            0.16077,
+            0.17507,
+            0.17527,
+            0.05454,
+            -0.24533,
+            -0.22445,
+            -0.16914,
+            -0.10313,
+            -0.08864,
+            -0.07391,
+            -0.05906,
+        ],
+    ]
+)
+LID = 0.1
+
+
+def cavity(scheme, panel):
+    last = checks.run("cavity", scheme=scheme).isel(time=-1)
+    u, v = (RectBivariateSpline(last.y, last.x, last[name] / LID) for name in "uv")
+    line = np.linspace(0.01, 0.99, 200)
+    style = {
+        "color": "C0" if scheme == "finite-volume" else "C1",
+        "linestyle": "-" if scheme == "finite-volume" else "--",
+    }
+    panel.plot(line, u(line, 0.5)[:, 0], label=scheme, **style)
+    panel.plot(line, v(0.5, line)[0], **style)
+    return abs(u(GHIA_U[0], 0.5)[:, 0] - GHIA_U[1]).max(), abs(v(0.5, GHIA_V[0])[0] - GHIA_V[1]).max()
+
+
+def vortex_height(panel):
+    """The top of the primary vortex: where the density rises most steeply above its core, at the highest."""
+    last = checks.run("viscous-shock-tube").isel(time=-1).sel(x=slice(0.4, 1), y=slice(0, 0.25))
+    panel.contour(last.x, last.y, last.density, np.linspace(22, 121, 22), colors="k", linewidths=0.4)
+    rim = last.density.differentiate("y").sel(x=slice(0.78, 0.82), y=slice(0.14, 0.25)).idxmax("y")
+    panel.plot(rim.x, rim, "r", linewidth=1)
+    return float(rim.max())
+
+
+def main(picture=Path(__file__).parents[1] / "docs/flow-validation.png"):
+    figure = Figure(figsize=(11, 7.5), dpi=90, layout="constrained")
+    panels = figure.subplot_mosaic([["sod", "cavity"], ["tube", "tube"]])
+    failures = []
+
+    def row(name, value, low=-np.inf, high=np.inf):
+        limit = (
+            f"<= {high:g}" if low == -np.inf else f">= {low:g}" if high == np.inf else f"{low:g} to {high:g}"
+        )
+        print(f"| {name} | {value:.3g} | {'positive' if low == 1e-300 else limit} |", flush=True)
+        if not low <= value <= high:
+            failures.append(name)
+
+    print("| Check | Measured | Accepted |\n|---|---|---|")
+    row("Closed box: drift of mass and energy", checks.closed_box_drift(), high=1e-12)
+    row("Sod, 400 cells: L1 of density", checks.sod_error(), high=1.5e-3)
+    row("Vortex, 128^2: L2 of density", coarse := checks.vortex_error(128), high=6e-4)
+    row("Vortex: order from 128^2 to 256^2", checks.order(coarse, checks.vortex_error(256)), low=1.9)
+    row(
+        "Becker's shock: order from 200 to 400 cells",
+        checks.order(*map(checks.becker_error, (200, 400))),
+        low=1.9,
+    )
+    for wave, limit in [("shear", 0.005), ("heat", 0.005), ("sound", 0.03)]:
+        row(f"Decay of a {wave} wave, 64 cells: error of its rate", checks.decay_error(wave), high=limit)
+    row("Gresho's vortex, Mach 0.1, 40^2: energy kept", checks.gresho_energy_kept(), low=0.97)
+    for name in checks.VIOLENT:
+        row(f"{name}: least density or pressure", checks.least_density_or_pressure(name), low=1e-300)
+    row(
+        "`pulse`: order of the two schemes' difference, 64^2 to 128^2",
+        checks.order(*map(checks.schemes_difference, (64, 128))),
+        low=1.9,
+    )
+    for scheme in ("finite-volume", "central"):
+        errors = [checks.couette_error(scheme, insulated) for insulated in (False, True)]
+        row(f"Couette, `{scheme}`: largest relative error", max(errors), high=0.005)
+        for name, error, limit in zip("uv", cavity(scheme, panels["cavity"]), (0.01, 0.015), strict=True):
+            row(
+                f"Cavity, Re 100, 64^2, `{scheme}`: largest error of {name} over the lid's speed",
+                error,
+                high=limit,
+            )
+    row(
+        "Viscous shock tube, 500 x 250: height of the primary vortex",
+        vortex_height(panels["tube"]),
+        0.16,
+        0.172,
+    )
+
+    sod = checks.run("sod").isel(time=-1, y=0)
+    panels["sod"].plot(sod.x, checks.sod_density(sod.x), "k", linewidth=0.8, label="exact")
+    panels["sod"].plot(sod.x, sod.density, ".", markersize=3, label="finite-volume")
+    panels["sod"].set(title="Sod's shock tube", xlabel="x", ylabel="density")
+    panels["cavity"].plot(*np.hstack([GHIA_U, GHIA_V]), "ko", markersize=3, label="Ghia et al.")
+    panels["cavity"].set(
+        title="Cavity at Re 100: u(0.5, y) and v(x, 0.5)", xlabel="y or x", ylabel="velocity / lid speed"
+    )
+    panels["tube"].set(
+        title="Viscous shock tube at Re 200: density at time 1", xlabel="x", ylabel="y", aspect="equal"
+    )
+    for name in ("sod", "cavity"):
+        panels[name].legend()
+    figure.savefig(picture)
+    sys.exit(f"failed: {'; '.join(failures)}" if failures else 0)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
