@@ -3,6 +3,7 @@ import gc
 import numpy as np
 import pytest
 import xarray as xr
+from distributed import futures_of
 
 import paceline
 from flow_cases import EVERY_KIND, stirred
@@ -62,8 +63,8 @@ def test_on_real_workers_tiles_stay_put_and_layers_are_lazy(tmp_path):
         assert len(kept[0].density.chunks[0]) == 2
         for layer, number in zip(kept, range(4), strict=True):
             xr.testing.assert_equal(client.compute(layer).result(), expected.isel(time=number))
-        holders = [workers for key, workers in client.who_has().items() if key[0].startswith("to_frame")]
-        assert sorted(map(list, holders)) == sorted([worker] for worker in [*client.nthreads()] * 3)
+        held = client.who_has([future for layer in kept[1:] for future in futures_of(layer.u.data)])
+        assert sorted(map(list, held.values())) == sorted([worker] for worker in [*client.nthreads()] * 3)
 
 
 def test_the_scheduler_forgets_old_layers():

@@ -10,7 +10,6 @@ from typing import Any
 import dask
 import dask.array as da
 import numpy as np
-from dask.utils import funcname
 from distributed import Future
 
 from paceline.flow import tiles
@@ -182,8 +181,9 @@ class TiledRun:
         return self._run(self.tiling.seats[tile], self.tiling.cells(tile) * steps, function, *arguments)
 
     def _run(self, seat: Seat, cost: int, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
-        # Keys share their first part, as the scheduler keeps a record of each different one.
-        key = (f"{funcname(function).strip('_')}-{self._name}", next(self._serial))
+        # The scheduler keeps a record of each group of keys, and starts another whenever one runs empty.
+        group = "advance" if function in (tiles.advance, tiles.advance_alone) else "tile"
+        key = (f"{group}-{self._name}", next(self._serial))
         with dask.annotate(cost=cost, policy=self._cluster.policy, use_gpu=seat.gpu is not None):
             future: Future[Any] = self._client.submit(
                 function,
