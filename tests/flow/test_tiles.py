@@ -1,4 +1,5 @@
 import gc
+import threading
 
 import numpy as np
 import pytest
@@ -7,10 +8,11 @@ from distributed import futures_of
 
 import paceline
 from flow_cases import EVERY_KIND, stirred
-from harness import real_cluster
+from harness import real_cluster, wait_until
 from paceline.flow import layers, load_case, simulate
 from paceline.flow.tiling import Seat, choose_tiling
 from paceline.runtime.cluster import open_cluster
+from paceline.runtime.errors import RunError
 
 
 @pytest.mark.parametrize("precision", ["float64", "float32"])
@@ -93,3 +95,19 @@ def test_frames_land_on_their_times_within_the_longest_step():
     result = simulate(load_case(cells=(8, 8), end_time=0.7, frames=4, max_time_step=0.01), device="cpu")
     assert result.time.values.tolist() == np.linspace(0, 0.7, 4).tolist()
     assert result.step.values.tolist() == [0, 24, 48, 72]
+
+
+@pytest.mark.parametrize("frames_before", [2, 40], ids=["before the history is cut", "after"])
+def test_losing_a_tiles_worker_ends_the_run_and_the_same_call_resumes_it(tmp_path, frames_before):
+    case, store = stirred("central", "channel", tiles=(1, 2), frames=frames_before + 30), tmp_path / "a.zarr"
+    with real_cluster(tmp_path, [["--nthreads", "1"]] * 2) as (client, workers):
+
+        def kill_a_worker():
+            wait_until((tmp_path / f"a.incomplete.zarr/pressure/c/{frames_before}").exists)
+            workers[0].kill()
+
+        threading.Thread(target=kill_a_worker).start()
+        with pytest.raises(RunError, match="resumes"):
+            simulate(case, store=store, client=client)
+        resumed = simulate(case, store=store, client=client)
+    xr.testing.assert_equal(resumed, simulate(load_case(case, tiles=(1, 1)), device="cpu"))
