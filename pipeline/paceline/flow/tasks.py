@@ -115,12 +115,13 @@ class TiledRun:
                 tile: self._submit(tile, tiles.cut_rim, state[tile], list(neighbours[tile]), width)
                 for tile in state
             }
+            # A tile waits for its own rim too, or its worker might advance first and keep the others idle.
             state = {
                 tile: self._submit(
                     tile,
                     tiles.advance,
                     state[tile],
-                    {to: rims[other] for to, other in neighbours[tile].items()},
+                    {to: rims[other] for to, other in (neighbours[tile] | {(0, 0): tile}).items()},
                     self._physics,
                     block,
                     steps,

@@ -78,7 +78,7 @@ def advance(tile: Tile, rims: dict[Index, Rim], physics: Physics, block: Block, 
     started = time.perf_counter()
     with _on(_device_of(tile.state)):
         state, sides, core = _with_margins(
-            tile.state, {to: rim[-to[0], -to[1]] for to, rim in rims.items()}, physics
+            tile.state, {to: rim[-to[0], -to[1]] for to, rim in rims.items() if any(to)}, physics
         )
         stepper = Stepper(physics, state, sides, core)
         # Rates are noted at the same steps of a block however it is cut into tasks.
@@ -150,4 +150,4 @@ def measure_rate(physics: Physics, gpu: int | None) -> float:
     frame[[0, 3]] = 1
     tile, block = from_frame(place(frame, gpu), still), Block(steps, 0.0, lands=True)
     to_frame(tile, still)
-    return size * size * steps / min(advance(tile, {}, still, block, range(steps)).seconds for _ in range(4))
+    return size * size * steps / min(advance(tile, {}, still, block, range(steps)).seconds for _ in range(12))

@@ -94,8 +94,9 @@ def _tiling(case: Case, shape: Index, seats: list[Seat]) -> tuple[float, Tiling]
     )
 
     # A wider halo repeats more of the neighbours' work, but spreads Dask's delay over more steps.
+    # That delay, in seconds an exchange, includes a share of the round trips that end a block.
     cut = [sizes for sizes in (heights, widths) if len(sizes) > 1]
-    delay = (0.008 + 0.003 * len(tiles)) * bool(cut)
+    delay = (0.02 + 0.004 * len(tiles)) * bool(cut)
 
     def seconds(steps: int) -> float:
         grown = [np.add(sizes, min(len(sizes) - 1, 2) * steps * reach) for sizes in (heights, widths)]

@@ -1,0 +1,30 @@
+"""The manual's snippets run."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+from harness import ROOT
+
+from paceline import ecg, flow
+
+
+def snippets(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/flow.md", "docs/scheduler.md"])
+def test_python_snippets_run_without_a_complaint(tmp_path, page):
+    (code,) = snippets(page, "python")
+    run = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+    assert (run.returncode, run.stderr) == (0, "")
+    assert run.stdout
+
+
+def test_case_files_load(tmp_path):
+    path = tmp_path / "case.toml"
+    path.write_text(*snippets("docs/running.md", "toml"))
+    assert ecg.load_case(path).av_node.delay_ms == 160
+    path.write_text(*snippets("docs/flow.md", "toml"))
+    assert flow.simulate(flow.load_case(path, end_time=0.01), device="cpu").u[-1, :, 0].min() > 0
