@@ -5,8 +5,8 @@ import subprocess
 import sys
 
 import pytest
-from harness import ROOT
 
+from harness import ROOT
 from paceline import ecg, flow
 
 
