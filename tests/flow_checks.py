@@ -164,6 +164,17 @@ VIOLENT = {
         "end_time": 0.1,
         "initial": {"density": 1, "pressure": "where(hypot(x - 0.5, y - 0.5) < 0.005, 2600, 1e-8)"},
     },
+    "Noh": {
+        "cells": (60, 60),
+        "size": (1, 1),
+        "end_time": 0.3,
+        "initial": {
+            "density": 1,
+            "pressure": 1e-6,
+            "u": "(0.5 - x) / hypot(x - 0.5, y - 0.5)",
+            "v": "(0.5 - y) / hypot(x - 0.5, y - 0.5)",
+        },
+    },
     "Mach 20": {
         "cells": (120, 30),
         "size": (1, 0.25),

@@ -106,3 +106,18 @@ def test_an_inflow_fills_the_domain_and_leaves_by_the_outflow():
     ).isel(time=-1)
     for name in ("density", "pressure", "u", "v"):
         assert last[name].values == pytest.approx(inflow[name], rel=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_jumps_over_six_decades_stay_positive_and_conserve_mass(seed):
+    random, speed = np.random.default_rng(seed), 10.0 ** (seed % 4 - 1)
+    patches = np.kron(random.uniform(-1, 1, (4, 6, 6)), np.ones((4, 4)))
+    initial = {
+        "density": 1e3 ** patches[0],
+        "pressure": 1e3 ** (patches[1] - 1),
+        "u": speed * patches[2],
+        "v": speed * patches[3],
+    }
+    result = run("pulse", cells=(24, 24), end_time=0.1 / (1 + speed), initial=initial, gas={"viscosity": 0})
+    assert result.pressure.min() > 0
+    assert float(result.density[-1].sum()) == pytest.approx(initial["density"].sum(), rel=1e-12)

@@ -129,8 +129,11 @@ def face_flux(w: Array, j: int, i: int, dj: int, di: int, gas: Gas, over_dn: flo
     ul, ur = _face_values(w, normal, j, i, dj, di)
     vl, vr = _face_values(w, tangential, j, i, dj, di)
     pl, pr = _face_values(w, PRESSURE, j, i, dj, di)
-    # Where the gas is torn apart faster than sound, only first order stays positive.
-    if (min(min(rl, rr), min(pl, pr)) <= 0.0) | ((u1 - u0) * fabs(u1 - u0) > max(min(c0, c1), 0.0)):
+    # Only first order stays positive where the gas is torn apart faster than sound, or is so cold that
+    # errors in its kinetic energy would swamp its heat.
+    du, dv, slowest = u1 - u0, v1 - v0, max(min(c0, c1), 0.0)
+    fragile = (du * fabs(du) > slowest) | (du * du + dv * dv > 16.0 * slowest)
+    if fragile | (min(min(rl, rr), min(pl, pr)) <= 0.0):
         rl, ul, vl, pl, rr, ur, vr, pr = r0, u0, v0, p0, r1, u1, v1, p1
 
     lower = min(p_ahead, p_behind)
@@ -140,8 +143,8 @@ def face_flux(w: Array, j: int, i: int, dj: int, di: int, gas: Gas, over_dn: flo
     mass, push, drag, energy = flux_hllc((rl, ul, vl, pl), (rr, ur, vr, pr), shock, gamma)
 
     u_along, v_along = (u_ahead - u_behind) * (0.25 * over_dt), (v_ahead - v_behind) * (0.25 * over_dt)
-    stretch = (2.0 * (u1 - u0) * over_dn - v_along) * (viscosity * 0.6666666666666666)
-    shear = ((v1 - v0) * over_dn + u_along) * viscosity
+    stretch = (2.0 * du * over_dn - v_along) * (viscosity * 0.6666666666666666)
+    shear = (dv * over_dn + u_along) * viscosity
     heat = (c1 - c0) * (over_dn * viscosity * conduction / (gamma * (gamma - 1.0)))
     return mass, push - stretch, drag - shear, energy - 0.5 * ((u0 + u1) * stretch + (v0 + v1) * shear) - heat
 
