@@ -65,11 +65,8 @@ def simulate(
     It runs on `client`, else on the current Dask client, else on a cluster of its own.
     """
     case = load_case(case)
-    frame, fixed, timer = (
-        _checked_start(case, keeps_frames=store is None),
-        fixed_variables(case),
-        Steps(progress),
-    )
+    frame = _checked_start(case, keeps_frames=store is None)
+    fixed, timer = fixed_variables(case), Steps(progress)
     identity = fingerprint(as_json(case), hashlib.sha256(frame.data).digest())
     with open_sink(store, identity, overwrite) as sink, open_cluster(client, device, policy) as cluster:
 
@@ -82,7 +79,8 @@ def simulate(
                 last = sink.written().isel(time=-1)
                 frame, first_step = frame_from(case, last), int(last.step)
             else:
-                save(frame.view, first_step := 0)
+                first_step = 0
+                save(frame.view, first_step)
             run, times = TiledRun(case, cluster, frame), fixed.time.values[max(written - 1, 0) :]
         del frame
         steps = first_step

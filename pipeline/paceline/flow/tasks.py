@@ -55,7 +55,7 @@ class TiledRun:
                 [frame[:, *self.tiling.region(tile)].copy()], workers=[seat.worker], hash=False
             )
             self._frame[tile] = self._submit(tile, tiles.place, sent, seat.gpu)
-        self._rates(self._each(tiles.from_frame, self._frame, self._physics))
+        self._client.gather(self._each(len, self._frame))  # waits until every tile is in place
 
     @property
     def device(self) -> str:

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import itertools
 import time
+import timeit
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -24,7 +25,6 @@ Rim = dict[Index, Array]
 class Tile:
     state: Array  # by field, y and x, on the tile's device
     peak_rate: float  # the highest step rate since its block began
-    seconds: float = 0.0
 
 
 @contextlib.contextmanager
@@ -75,7 +75,6 @@ def cut_rim(tile: Tile, directions: list[Index], width: int) -> Rim:
 
 def advance(tile: Tile, rims: dict[Index, Rim], physics: Physics, block: Block, steps: range) -> Tile:
     """Take these `steps` of a block, with halos from the `rims` of the neighbours in each direction."""
-    started = time.perf_counter()
     with _on(_device_of(tile.state)):
         state, sides, core = _with_margins(
             tile.state, {to: rim[-to[0], -to[1]] for to, rim in rims.items() if any(to)}, physics
@@ -90,7 +89,7 @@ def advance(tile: Tile, rims: dict[Index, Rim], physics: Physics, block: Block, 
             if stop % every == 0 or stop == block.steps:
                 stepper.watch()
         peak_rate = max(stepper.peak_rate, tile.peak_rate if steps.start else 0)
-    return Tile(state[:, core[0], core[1]], peak_rate, time.perf_counter() - started)
+    return Tile(state[:, core[0], core[1]], peak_rate)
 
 
 def advance_alone(tile: Tile, physics: Physics, clock: Clock, seconds: float) -> tuple[Tile, Clock]:
@@ -150,4 +149,5 @@ def measure_rate(physics: Physics, gpu: int | None) -> float:
     frame[[0, 3]] = 1
     tile, block = from_frame(place(frame, gpu), still), Block(steps, 0.0, lands=True)
     to_frame(tile, still)
-    return size * size * steps / min(advance(tile, {}, still, block, range(steps)).seconds for _ in range(12))
+    seconds = timeit.repeat(lambda: advance(tile, {}, still, block, range(steps)), number=1, repeat=12)
+    return size * size * steps / min(seconds)

@@ -125,12 +125,8 @@ class _Memory:
 class _Store:
     def __init__(self, path: Path, fingerprint: str, overwrite: bool, cleanup: contextlib.ExitStack) -> None:
         self._path = path.resolve()
-        self._draft, self._fingerprint, self._overwrite, self._cleanup = (
-            _draft_of(self._path),
-            fingerprint,
-            overwrite,
-            cleanup,
-        )
+        self._draft = _draft_of(self._path)
+        self._fingerprint, self._overwrite, self._cleanup = fingerprint, overwrite, cleanup
         self._arrays: dict[str, zarr.Array[Any]] = {}
         self._check_target()
         self._resumable()

@@ -61,7 +61,7 @@ def run_finite_volume(
     rows, columns = w.shape[1] - 4, w.shape[2] - 4
     warps = _blocks(columns, WARP - 1)
     # Longer marches repeat fewer faces, but occupy fewer warps.
-    march = min(max(rows * warps // 16384, 2, _blocks(rows, 65535)), LONGEST_MARCH)
+    march = min(max(rows * warps // 16384, 2), LONGEST_MARCH)
     kernel = gpu_kernel(_update_cells)[(_blocks(warps * WARP), _blocks(rows, march)), THREADS]
     extent = _int32(rows), _int32(columns), _int32(march)
     for _ in range(steps):

@@ -24,9 +24,7 @@ class Physics:
 
     scheme: str
     gamma: float
-    constants: tuple[
-        Any, ...
-    ]  # gamma, viscosity, gamma / Prandtl, 1 / dx and 1 / dy, in the case's precision
+    constants: tuple[Any, ...]  # the kernels' `Constants`, in the case's precision
     sides: Array
 
     @classmethod
