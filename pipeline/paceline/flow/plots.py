@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from paceline.runtime.arrays import Array
 
@@ -26,7 +27,9 @@ def _figure(result: xr.Dataset, rows: int, columns: int) -> tuple[Figure, list[A
     width, height = result.attrs["case"]["size"]
     panel = 7.5 / math.sqrt(columns)
     tall = np.clip(height / width, 0.3, 1.3) * 0.8 * panel + 0.5
-    figure = Figure(figsize=(columns * panel, rows * tall + 0.3), dpi=110, layout="constrained")
+    figure = Figure(
+        figsize=(columns * panel, rows * tall + 0.3), dpi=110, layout=ConstrainedLayoutEngine(w_pad=0.2)
+    )
     _title(figure, result, -1)
     return figure, list(figure.subplots(rows, columns, squeeze=False).flat)
 
@@ -73,6 +76,8 @@ def plot_fields(result: xr.Dataset) -> Figure:
             along = "xy"[flat[0]]
             panel.plot(frame[along].values, values.take(0, axis=flat[0]), ".-", markersize=3, linewidth=0.8)
             panel.set(xlabel=along, title=name)
+            if np.ptp(values) < 1e-6 * values.max():  # uniform: do not magnify its last digits
+                panel.set_ylim(0.99 * values.max(), 1.01 * values.max())
             figure.set_size_inches(10, 6.5)
         else:
             _paint(panel, result, values, name, cmap=colours)
