@@ -101,6 +101,7 @@ def _own_cluster(gpus: Gpus, as_default: bool, owner: contextlib.ExitStack) -> C
             resources={GPU: len(gpus.names)} if gpus.names else None,
             processes=False,
             memory_limit=None,  # else the caller's own arrays could pause the worker for good
+            heartbeat_interval="3650 days",  # never: Dask logs an error if one is under way when it closes
             protocol="tcp",
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
