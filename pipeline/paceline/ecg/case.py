@@ -7,8 +7,9 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
+from paceline.ecg.subject_keys import SubjectKeys
 from paceline.runtime import cases
-from paceline.runtime.cases import FilePath, Section
+from paceline.runtime.cases import Section
 
 MAX_WINDOWS = 200_000
 
@@ -16,49 +17,7 @@ Speed = Annotated[float, Meta(ge=0.05, le=5)]
 Duration = Annotated[float, Meta(ge=50, le=1000)]
 Delay = Annotated[float, Meta(ge=1, le=1000)]
 Moment = Annotated[float, Meta(ge=0, le=1e9)]
-Conductivity = Annotated[float, Meta(ge=0.001, le=10)]
-NodeCount = Annotated[int, Meta(ge=50, le=6000)]
-LabelList = Annotated[tuple[Annotated[int, Meta(ge=1, le=2**31)], ...], Meta(min_length=1)]
 Direction = Literal["both", "antegrade", "retrograde", "none"]
-
-
-class Labels(Section, frozen=True):
-    lv_wall: LabelList
-    rv_wall: LabelList
-    la_wall: LabelList
-    ra_wall: LabelList
-    lv_blood: LabelList
-    rv_blood: LabelList
-    la_blood: LabelList
-    ra_blood: LabelList
-
-    def __post_init__(self) -> None:
-        numbers = [number for part in msgspec.structs.astuple(self) for number in set(part)]
-        if twice := {number for number in numbers if numbers.count(number) > 1}:
-            raise ValueError(f"label {min(twice)} is listed for two parts; keep it in one")
-
-
-class AnatomyFiles(Section, frozen=True):
-    heart: FilePath
-    torso: FilePath
-    electrodes: FilePath
-    mesh_frame: Literal["LPS", "RAS"]
-    labels: Labels
-
-
-class Nodes(Section, frozen=True):
-    torso: NodeCount
-    epicardium: NodeCount
-    lv_endocardium: NodeCount
-    rv_endocardium: NodeCount
-
-
-class Conductivities(Section, frozen=True):
-    torso_s_m: Conductivity
-    muscle_s_m: Conductivity
-    blood_s_m: Conductivity
-    ventricular_cells_s_m: Conductivity
-    atrial_cells_s_m: Conductivity
 
 
 class Site(Section, frozen=True):
@@ -129,18 +88,14 @@ class Stimulus(Section, frozen=True):
     times_ms: tuple[Moment, ...]
 
 
-class Case(Section, frozen=True, kw_only=True):
+class Case(SubjectKeys, frozen=True, kw_only=True):
     name: str
     description: str = ""
     duration_ms: Annotated[float, Meta(gt=0, le=600_000)]
     window_ms: Annotated[float, Meta(ge=0.1, le=100)]
-    spacing_mm: Annotated[float, Meta(ge=0.4, le=3)]
     heart_rate_bpm: Annotated[float, Meta(ge=10, le=300)]
     outputs: Literal["surfaces", "leads"]
     windows_per_task: Annotated[int, Meta(ge=1, le=MAX_WINDOWS)]
-    anatomy: AnatomyFiles | None = None
-    nodes: Nodes
-    conductivity: Conductivities
     atria: Atria
     ventricles: Ventricles
     restitution: Restitution

@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from paceline.ecg.anatomy.mesh import Mesh, check_closed, describe_place, find_crossing
 from paceline.ecg.anatomy.remesh import Shape
 from paceline.ecg.anatomy.volume import ELECTRODES, Anatomy, Part, Volume
-from paceline.ecg.case import AnatomyFiles, Labels
+from paceline.ecg.subject_keys import AnatomyFiles, Labels
 from paceline.runtime.arrays import Array
 from paceline.runtime.errors import InputError, import_io
 

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from paceline.ecg.anatomy.mesh import Mesh, describe_place, find_crossing, join, zero_level
 from paceline.ecg.anatomy.remesh import remesh
 from paceline.ecg.anatomy.volume import Anatomy, Part, Volume, closed, distance_to
-from paceline.ecg.case import Nodes
+from paceline.ecg.subject_keys import Nodes
 from paceline.runtime.arrays import Array, on_all_cores
 from paceline.runtime.errors import InputError
 

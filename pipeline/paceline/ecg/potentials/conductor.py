@@ -15,8 +15,8 @@ from scipy import linalg, sparse
 from scipy.sparse.linalg import splu
 
 from paceline.ecg.anatomy.surfaces import Surfaces
-from paceline.ecg.case import Conductivities
 from paceline.ecg.potentials.integrals import hat_fields, point_fields, solid_angles
+from paceline.ecg.subject_keys import Conductivities
 from paceline.runtime.arrays import Array, on_all_cores, unit
 
 
