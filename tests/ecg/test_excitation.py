@@ -12,7 +12,7 @@ def muscle_in(mask, fibre=(1, 0, 0), along=0.6, across=0.24, apd_ms=300, chamber
     same = np.ones(len(lattice.sites))
     fibres = np.outer(same, fibre / np.linalg.norm(fibre))
     chambers = chamber(lattice.positions) if chamber else same == 0
-    tissue = Tissue(chambers, same == 0, fibres, along * same, across * same, apd_ms * same)
+    tissue = Tissue(chambers, same == 0, fibres, along * same, across * same, apd_ms * same, same)
     return lattice.positions, Muscle(
         lattice, tissue, Restitution(shortening=0.45, recovery_ms=100), [], end_ms
     )

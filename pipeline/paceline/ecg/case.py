@@ -18,13 +18,20 @@ Duration = Annotated[float, Meta(ge=50, le=1000)]
 Delay = Annotated[float, Meta(ge=1, le=1000)]
 Moment = Annotated[float, Meta(ge=0, le=1e9)]
 Direction = Literal["both", "antegrade", "retrograde", "none"]
+Rate = Annotated[float, Meta(ge=10, le=300)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Factor = Annotated[float, Meta(ge=0.05, le=3)]
+Wall = Literal["lv", "rv", "la", "ra"]
+Height = Annotated[float, Meta(ge=-0.3, le=1.3)]
+Angle = Annotated[float, Meta(ge=-360, le=360)]
+Segment = Annotated[int, Meta(ge=1, le=17)]
 
 
 class Site(Section, frozen=True):
-    wall: Literal["lv", "rv", "la", "ra"]
-    height: Annotated[float, Meta(ge=-0.3, le=1.3)]
-    angle_deg: Annotated[float, Meta(ge=-360, le=360)]
-    depth: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    wall: Wall
+    height: Height
+    angle_deg: Angle
+    depth: Share = 0.0
 
 
 class Atria(Section, frozen=True):
@@ -86,6 +93,50 @@ class Pathway(Section, frozen=True):
 class Stimulus(Section, frozen=True):
     site: Site
     times_ms: tuple[Moment, ...]
+    repeat_ms: Annotated[float, Meta(ge=50, le=600_000)] | None = None  # the period, after the last time
+
+
+class Pacemaker(Section, frozen=True):
+    """An escape focus or a demand pacemaker. Without a site, it lies in the His bundle."""
+
+    rate_bpm: Rate
+    site: Site | None = None
+    first_beat_ms: Moment | None = None  # else after one cycle
+
+
+class Ectopic(Section, frozen=True):
+    site: Site
+    coupling_ms: Annotated[float, Meta(ge=50, le=2000)]
+    every_beats: Annotated[int, Meta(ge=1, le=1000)] = 1
+
+
+class Region(Section, frozen=True):
+    """The cells that meet all the conditions given, and what is changed in them."""
+
+    walls: Annotated[tuple[Wall, ...], Meta(min_length=1)] | None = None
+    segments: Annotated[tuple[Segment, ...], Meta(min_length=1)] | None = None
+    height: tuple[Height, Height] | None = None
+    angle_deg: tuple[Angle, Angle] | None = None
+    depth: tuple[Share, Share] | None = None
+    centre: Site | None = None
+    radius_mm: Annotated[float, Meta(gt=0, le=200)] | None = None
+
+    ischaemia: Share = 0.0
+    scar: bool | None = None  # false spares the cells from the scar of other regions
+    speed_factor: Factor = 1.0
+    purkinje_factor: Factor = 1.0
+    apd_factor: Factor = 1.0
+    amplitude_factor: Factor = 1.0
+
+    def __post_init__(self) -> None:
+        if (self.centre is None) != (self.radius_mm is None):
+            raise ValueError("give both centre and radius_mm, or neither")
+        if not (self.walls or self.segments or self.height or self.angle_deg or self.depth or self.centre):
+            raise ValueError("say where it lies, with walls, segments, height, angle_deg, depth or centre")
+        for key, span in [("height", self.height), ("angle_deg", self.angle_deg), ("depth", self.depth)]:
+            if span and span[0] > span[1]:
+                across = "; across 180 degrees, write as in [150, 210]" if key == "angle_deg" else ""
+                raise ValueError(f"give the lower end of {key} first{across}")
 
 
 class Case(SubjectKeys, frozen=True, kw_only=True):
@@ -93,7 +144,9 @@ class Case(SubjectKeys, frozen=True, kw_only=True):
     description: str = ""
     duration_ms: Annotated[float, Meta(gt=0, le=600_000)]
     window_ms: Annotated[float, Meta(ge=0.1, le=100)]
-    heart_rate_bpm: Annotated[float, Meta(ge=10, le=300)]
+    heart_rate_bpm: Rate
+    heart_rate_sd_bpm: Annotated[float, Meta(ge=0, le=30)]
+    seed: Annotated[int, Meta(ge=0, le=2**32)]
     outputs: Literal["surfaces", "leads"]
     windows_per_task: Annotated[int, Meta(ge=1, le=MAX_WINDOWS)]
     atria: Atria
@@ -105,6 +158,9 @@ class Case(SubjectKeys, frozen=True, kw_only=True):
     bundles: dict[str, Pathway]
     pathways: dict[str, Pathway] = msgspec.field(default_factory=dict)
     stimuli: dict[str, Stimulus] = msgspec.field(default_factory=dict)
+    pacemakers: dict[str, Pacemaker] = msgspec.field(default_factory=dict)
+    ectopics: dict[str, Ectopic] = msgspec.field(default_factory=dict)
+    regions: dict[str, Region] = msgspec.field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.windows > MAX_WINDOWS:

@@ -5,19 +5,20 @@ Re-entry is not scripted: it arises where a wave comes round to find its way rec
 """
 
 import heapq
+import itertools
 from collections import defaultdict
 from dataclasses import dataclass
 from math import exp, inf
 
-import numpy as np
-
 from paceline.ecg.anatomy.heart import RA, Heart
-from paceline.ecg.case import Case, Direction
-from paceline.ecg.excitation.muscle import Activations, Muscle, Tissue
+from paceline.ecg.case import Case, Direction, Site
+from paceline.ecg.excitation.foci import Focus, Timer, Timetable, Trigger, varying_rate
+from paceline.ecg.excitation.muscle import Activations, Muscle
+from paceline.ecg.excitation.tissue import build_tissue
+from paceline.runtime.arrays import Array
+from paceline.runtime.errors import InputError
 
-# A junction is a cell's number, or one of these.
-HIS_BUNDLE = -1
-SINUS_TIMER = -2
+HIS_BUNDLE = -1  # any other junction is a cell's number
 
 
 @dataclass
@@ -44,48 +45,68 @@ class Strand:
 
 def excite(heart: Heart, case: Case) -> Activations:
     """Every activation of every cell, from rest to the end of the case."""
-    sinus = heart.cell_of(case.sinus_node.site)
+    tissue = build_tissue(heart, case)
+    foci = _foci(heart, case, scar=tissue.amplitude == 0)
     strands: dict[int, list[Strand]] = defaultdict(list)
     for strand in _strands(heart, case):
         strands[strand.upper].append(strand)
         strands[strand.lower].append(strand)
-    watched = [junction for junction in {sinus, *strands} if junction >= 0]
-    muscle = Muscle(heart, _tissue(heart, case), case.restitution, watched, case.duration_ms)
-
-    next_beat_ms = case.sinus_node.first_beat_ms
-    arrivals = [(next_beat_ms, SINUS_TIMER), (inf, SINUS_TIMER)]
-    for stimulus in case.stimuli.values():
-        cell = heart.cell_of(stimulus.site)
-        arrivals += [(time_ms, cell) for time_ms in stimulus.times_ms]
-    heapq.heapify(arrivals)
-
-    def reset_sinus_node(time_ms: float) -> None:
-        nonlocal next_beat_ms
-        next_beat_ms = time_ms + 60_000 / case.heart_rate_bpm
-        heapq.heappush(arrivals, (next_beat_ms, SINUS_TIMER))
+    watched = list({*strands, *(focus.junction for focus in foci)} - {HIS_BUNDLE})
+    muscle = Muscle(heart, tissue, case.restitution, watched, case.duration_ms)
+    arrivals = [(inf, HIS_BUNDLE)]
 
     def conduct(junction: int, time_ms: float) -> None:
         for strand in strands[junction]:
             if arrival := strand.enter(junction, time_ms):
                 heapq.heappush(arrivals, arrival)
+        for focus in foci:
+            if focus.junction == junction:
+                focus.sense(time_ms)
 
     while True:
-        if fired := muscle.advance(arrivals[0][0]):
-            for cell, time_ms in fired:
-                conduct(cell, time_ms)
-                if cell == sinus:  # any wave that invades the node resets it
-                    reset_sinus_node(time_ms)
+        focus = min(foci, key=lambda focus: focus.due_ms)
+        time_ms = min(focus.due_ms, arrivals[0][0])
+        if fired := muscle.advance(time_ms):
+            for cell, fired_ms in fired:
+                conduct(cell, fired_ms)
             continue
-        time_ms, junction = heapq.heappop(arrivals)
         if time_ms >= case.duration_ms:
             return muscle.activations
+        if time_ms == focus.due_ms:
+            junction = focus.junction
+            focus.fire()
+        else:
+            _, junction = heapq.heappop(arrivals)
         if junction == HIS_BUNDLE:
             conduct(junction, time_ms)
-        elif junction != SINUS_TIMER:
+        else:
             muscle.stimulate(junction, time_ms)
-        elif time_ms == next_beat_ms:
-            muscle.stimulate(sinus, time_ms)
-            reset_sinus_node(time_ms)
+
+
+def _foci(heart: Heart, case: Case, scar: Array) -> list[Focus]:
+    def junction(key: str, site: Site | None) -> int:
+        if site is None:
+            return HIS_BUNDLE
+        if scar[cell := heart.cell_of(site)]:
+            raise InputError(f"{key}.site lies in scar, which cannot be excited: move the site or the region")
+        return cell
+
+    sinus, sinus_rate = case.sinus_node, varying_rate(case.heart_rate_bpm, case.heart_rate_sd_bpm, case.seed)
+    foci: list[Focus] = [Timer(junction("sinus_node", sinus.site), sinus.first_beat_ms, sinus_rate)]
+    for name, pacer in case.pacemakers.items():
+        first_ms = 60_000 / pacer.rate_bpm if pacer.first_beat_ms is None else pacer.first_beat_ms
+        foci.append(Timer(junction(f"pacemakers.{name}", pacer.site), first_ms, varying_rate(pacer.rate_bpm)))
+    for name, stimulus in case.stimuli.items():
+        listed, period = sorted(stimulus.times_ms), stimulus.repeat_ms
+        times = itertools.chain(
+            listed, itertools.count(listed[-1] + period, period) if listed and period else []
+        )
+        foci.append(Timetable(junction(f"stimuli.{name}", stimulus.site), next(times, inf), times))
+    for name, ectopic in case.ectopics.items():
+        foci.append(
+            Trigger(junction(f"ectopics.{name}", ectopic.site), inf, ectopic.coupling_ms, ectopic.every_beats)
+        )
+    return foci
 
 
 def _strands(heart: Heart, case: Case) -> list[Strand]:
@@ -115,29 +136,3 @@ def _strands(heart: Heart, case: Case) -> list[Strand]:
             upper = HIS_BUNDLE if from_his else heart.cell_nearest(heart.positions[lower], ~heart.ventricular)
             strands.append(Strand(upper, lower, path.conducts, path.delay_ms, path.refractory_ms))
     return strands
-
-
-def _tissue(heart: Heart, case: Case) -> Tissue:
-    atria, ventricles = case.atria, case.ventricles
-    purkinje = heart.ventricular & (heart.endocardium_mm < ventricles.purkinje_layer_mm)
-
-    def speed(in_wall_m_s: float) -> np.ndarray:
-        return np.select(
-            [purkinje, heart.ventricular], [ventricles.purkinje_speed_m_s, in_wall_m_s], atria.speed_m_s
-        )
-
-    # By distance, not by relative depth: deep cells fire late, and T is upright only if they recover first.
-    change = (
-        ventricles.apd_change_per_mm * heart.endocardium_mm
-        + ventricles.apical_apd_change * np.clip(1 - heart.height, 0, 1)
-        + ventricles.rv_apd_change * heart.rightness
-    )
-    apd_ms = ventricles.apd_ms * np.clip(1 + change, 0.5, 1.5)
-    return Tissue(
-        chamber=heart.ventricular,
-        layer=purkinje,
-        fibre=heart.fibres(ventricles.endocardial_fibre_deg, ventricles.epicardial_fibre_deg),
-        fibre_speed_m_s=speed(ventricles.fibre_speed_m_s),
-        cross_speed_m_s=speed(ventricles.cross_speed_m_s),
-        apd_ms=np.where(heart.ventricular, apd_ms, atria.apd_ms),
-    )

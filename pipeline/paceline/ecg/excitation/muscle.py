@@ -40,6 +40,12 @@ class Tissue:
     fibre_speed_m_s: Array
     cross_speed_m_s: Array
     apd_ms: Array  # action potential duration after a long rest
+    amplitude: Array  # of the action potential, as a share of the normal one. Scar has 0, and never fires
+
+
+class Injury(NamedTuple):
+    amplitude: Array
+    beside_scar: Array  # the living cells that touch it
 
 
 class Activations(NamedTuple):
@@ -47,6 +53,7 @@ class Activations(NamedTuple):
 
     time_ms: Array
     duration_ms: Array
+    injury: Injury | None = None
 
 
 class _Medium(NamedTuple):
@@ -85,7 +92,8 @@ class Muscle:
         quickest_ms = lattice.spacing_mm * sqrt(min(across.min(), along.min()))
         steps_mm = np.array([*lattice.steps_mm.T, (lattice.steps_mm**2).sum(axis=1)], np.float32)
         kind_at = np.full(len(lattice.cell_at), -1, np.int8)
-        kind_at[lattice.sites] = 2 * tissue.chamber + tissue.layer
+        alive = tissue.amplitude > 0
+        kind_at[lattice.sites] = np.where(alive, 2 * tissue.chamber + tissue.layer, -1)
         self._medium = _Medium(
             lattice.sites,
             lattice.cell_at,
@@ -100,11 +108,17 @@ class Muscle:
             min(0.9 * quickest_ms, 0.5),  # a strand's shortest delay, 1 ms, also spans a bucket
             sqrt(steps_mm[3].max() * max(across.max(), along.max())),
         )
+        self._injury = _injury(lattice, tissue)
         self._bucket, self._buckets = 0, int(end_ms / self._medium.bucket_ms) + 1
         alone = np.arange(count + self._buckets, dtype=np.int32)
         never = np.full(count, np.inf)
         self._state = _State(
-            never, -never, np.zeros(count, np.int32), alone, alone.copy(), np.zeros(len(watched), np.int32)
+            never,
+            np.where(alive, -never, never),
+            np.zeros(count, np.int32),
+            alone,
+            alone.copy(),
+            np.zeros(len(watched), np.int32),
         )
         self._record = np.full((2, 2, count), np.inf, np.float32)  # time and duration, by beat and cell
 
@@ -128,7 +142,18 @@ class Muscle:
     @property
     def activations(self) -> Activations:
         time_ms, duration_ms = self._record[:, : max(self._state.beats.max(), 1)]
-        return Activations(time_ms.copy(), np.where(np.isfinite(duration_ms), duration_ms, np.float32(1)))
+        duration_ms = np.where(np.isfinite(duration_ms), duration_ms, np.float32(1))
+        return Activations(time_ms.copy(), duration_ms, self._injury)
+
+
+def _injury(lattice: Lattice, tissue: Tissue) -> Injury | None:
+    if (tissue.amplitude == 1).all():
+        return None
+    scar = tissue.amplitude == 0
+    neighbours = lattice.neighbours(np.flatnonzero(scar), tissue.chamber)
+    touched = np.zeros_like(scar)
+    touched[neighbours[neighbours >= 0]] = True
+    return Injury(tissue.amplitude, touched & ~scar)
 
 
 @formula

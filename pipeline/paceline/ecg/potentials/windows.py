@@ -1,15 +1,23 @@
 """The potentials of one window, on the CPU or on a GPU."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from paceline.ecg.excitation.action_potential import PLATEAU_SHARE, UPSTROKE_MS, voltage
 from paceline.ecg.excitation.muscle import Activations
+from paceline.ecg.potentials.injury import with_injury
 from paceline.ecg.potentials.transfer import Transfer
 from paceline.runtime.arrays import Array
 from paceline.runtime.kernels import cpu_kernel, formula
+
+
+class Timing(NamedTuple):
+    """What the kernels read of `Activations`. An injury reaches them through the operator's weights."""
+
+    time_ms: Array
+    duration_ms: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +25,7 @@ class Windows:
     """All that a worker needs to compute any window from its number."""
 
     transfer: Transfer
-    activations: Activations
+    activations: Timing
     times_ms: Array
     # By window and cluster, the range of activations under way. It is empty where Vm is the same in all
     # of the cluster's inputs, for then it has no dipoles.
@@ -32,6 +40,9 @@ class Windows:
 
 def split_into_windows(transfer: Transfer, activations: Activations, times_ms: Array) -> Windows:
     times_ms = times_ms.astype(np.float32)
+    uneven = np.zeros(len(transfer.dipoles), bool)
+    if activations.injury:
+        transfer, uneven = with_injury(transfer, activations.injury)
     beats = np.empty((len(times_ms), len(transfer.dipoles), 2), np.uint16)
     for cluster, inputs in enumerate(np.split(transfer.inputs, transfer.input_starts[1:-1])):
         start, duration = activations.time_ms[:, inputs], activations.duration_ms[:, inputs]
@@ -41,8 +52,9 @@ def split_into_windows(transfer: Transfer, activations: Activations, times_ms: A
         beat = np.minimum(first, len(start) - 1)
         all_risen = (start.max(axis=1) + UPSTROKE_MS)[beat] <= times_ms
         none_falling = times_ms <= (start + PLATEAU_SHARE * duration).min(axis=1)[beat]
-        beats[:, cluster] = np.column_stack([first, np.where(all_risen & none_falling, first, stop)])
-    return Windows(transfer, activations, times_ms, beats)
+        level = all_risen & none_falling & ~uneven[cluster]
+        beats[:, cluster] = np.column_stack([first, np.where(level, first, stop)])
+    return Windows(transfer, Timing(activations.time_ms, activations.duration_ms), times_ms, beats)
 
 
 def sample_windows() -> Windows:

@@ -1,0 +1,61 @@
+"""The properties of each cell: those of its chamber, changed by the regions that hold it."""
+
+import numpy as np
+
+from paceline.ecg.anatomy.heart import Heart
+from paceline.ecg.case import Case
+from paceline.ecg.excitation.muscle import Tissue
+from paceline.ecg.excitation.regions import cells_in
+from paceline.runtime.arrays import Array
+
+# The shares that full ischaemia takes. Of the amplitude, most is lost to a raised resting potential.
+ISCHAEMIC_SPEED_LOSS = 0.5
+ISCHAEMIC_APD_LOSS = 0.25
+ISCHAEMIC_AMPLITUDE_LOSS = 0.35
+
+# However many regions overlap. A shorter action potential would begin to fall before it has risen.
+SLOWEST_M_S = 0.01
+SHORTEST_APD_MS = 50
+
+
+def build_tissue(heart: Heart, case: Case) -> Tissue:
+    atria, ventricles = case.atria, case.ventricles
+    purkinje = heart.ventricular & (heart.endocardium_mm < ventricles.purkinje_layer_mm)
+    speed, apd, amplitude = np.ones((3, len(purkinje)), np.float32)
+    scar, spared = np.zeros((2, len(purkinje)), bool)
+    for name, region in case.regions.items():
+        inside = cells_in(heart, name, region)
+        # The blood beside it keeps the Purkinje layer conducting.
+        speed[inside & purkinje] *= region.speed_factor * region.purkinje_factor
+        speed[inside & ~purkinje] *= region.speed_factor * (1 - ISCHAEMIC_SPEED_LOSS * region.ischaemia)
+        apd[inside] *= region.apd_factor * (1 - ISCHAEMIC_APD_LOSS * region.ischaemia)
+        amplitude[inside] *= region.amplitude_factor * (1 - ISCHAEMIC_AMPLITUDE_LOSS * region.ischaemia)
+        if region.scar is not None:
+            (scar if region.scar else spared)[inside] = True
+
+    def speed_m_s(in_wall_m_s: float) -> Array:
+        healthy = np.select(
+            [purkinje, heart.ventricular], [ventricles.purkinje_speed_m_s, in_wall_m_s], atria.speed_m_s
+        )
+        return np.asarray(np.maximum(healthy * speed, SLOWEST_M_S))
+
+    return Tissue(
+        chamber=heart.ventricular,
+        layer=purkinje,
+        fibre=heart.fibres(ventricles.endocardial_fibre_deg, ventricles.epicardial_fibre_deg),
+        fibre_speed_m_s=speed_m_s(ventricles.fibre_speed_m_s),
+        cross_speed_m_s=speed_m_s(ventricles.cross_speed_m_s),
+        apd_ms=np.maximum(_healthy_apd_ms(heart, case) * apd, SHORTEST_APD_MS),
+        amplitude=amplitude * (spared | ~scar),
+    )
+
+
+def _healthy_apd_ms(heart: Heart, case: Case) -> Array:
+    ventricles = case.ventricles
+    # By distance, not by relative depth: deep cells fire late, and T is upright only if they recover first.
+    change = (
+        ventricles.apd_change_per_mm * heart.endocardium_mm
+        + ventricles.apical_apd_change * np.clip(1 - heart.height, 0, 1)
+        + ventricles.rv_apd_change * heart.rightness
+    )
+    return np.where(heart.ventricular, ventricles.apd_ms * np.clip(1 + change, 0.5, 1.5), case.atria.apd_ms)
