@@ -6,7 +6,7 @@ from paceline.ecg import load_case
 from paceline.ecg.anatomy.lattice import Lattice
 from paceline.ecg.anatomy.mesh import Mesh
 from paceline.ecg.anatomy.remesh import remesh
-from paceline.ecg.anatomy.surfaces import SURFACES, Surfaces
+from paceline.ecg.anatomy.surfaces import LUNG, SURFACES, Surfaces
 from paceline.ecg.excitation.action_potential import voltage
 from paceline.ecg.excitation.conduction import excite
 from paceline.ecg.excitation.muscle import Activations
@@ -157,6 +157,6 @@ def test_compressed_windows_match_the_sum_over_every_dipole(subject):
     surface = subject.surfaces.surface
     errors = {
         name: relative_error(found[:, surface == i], exact[:, surface == i])
-        for i, name in enumerate(SURFACES)
+        for i, name in enumerate(SURFACES[:LUNG])
     }
-    assert_at_most(errors, dict.fromkeys(SURFACES, 0.005))
+    assert_at_most(errors, dict.fromkeys(errors, 0.005))

@@ -20,7 +20,9 @@ def fixed_variables(case: Case, subject: Subject, windows: Windows) -> xr.Datase
     heart, surfaces = subject.heart, subject.surfaces
     fired = np.where(np.isfinite(windows.activations.time_ms), np.float32(1e-3), np.float32(np.nan))
     start_s, duration_s = (values_ms * fired for values_ms in windows.activations)
-    fibres = heart.fibres(case.ventricles.endocardial_fibre_deg, case.ventricles.epicardial_fibre_deg)
+    fibres = subject.motion.of_vectors(
+        heart.fibres(case.ventricles.endocardial_fibre_deg, case.ventricles.epicardial_fibre_deg)
+    )
     variables = {
         "time": variable("time", np.arange(case.windows) * case.window_ms / 1000, "s", "time"),
         "lead": variable("lead", LEADS, "1", "lead"),
@@ -33,7 +35,9 @@ def fixed_variables(case: Case, subject: Subject, windows: Windows) -> xr.Datase
             "triangle corner", surfaces.triangles, "1", "nodes, anticlockwise from outside"
         ),
         "electrode_node": variable("electrode", np.arange(len(ELECTRODES)), "1", "node of the electrode"),
-        "cell_position": variable("cell axis", heart.positions, "mm", "position of the cell"),
+        "cell_position": variable(
+            "cell axis", subject.motion.of_points(heart.positions), "mm", "position of the cell"
+        ),
         "cell_wall": variable("cell", heart.wall, "1", "wall of the cell"),
         "cell_depth": variable("cell", heart.depth, "1", "depth in the wall"),
         "cell_height": variable("cell", heart.height, "1", "height along the long axis"),

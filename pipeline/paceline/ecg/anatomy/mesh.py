@@ -25,6 +25,12 @@ class Mesh:
         return corners
 
     @property
+    def landmarks(self) -> Array:
+        """Each triangle's corners and centre, by which to judge how near it is."""
+        corners = self.corners
+        return np.concatenate([corners, corners.mean(axis=1, keepdims=True)], axis=1)
+
+    @property
     def area_vectors(self) -> Array:
         a, b, c = self.corners.swapaxes(0, 1)
         return np.cross(b - a, c - a) / 2

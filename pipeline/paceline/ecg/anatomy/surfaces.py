@@ -1,4 +1,4 @@
-"""The four surfaces between regions of different conductivity."""
+"""The surfaces between regions of different conductivity."""
 
 import itertools
 from dataclasses import dataclass
@@ -14,13 +14,15 @@ from paceline.ecg.subject_keys import Nodes
 from paceline.runtime.arrays import Array, on_all_cores
 from paceline.runtime.errors import InputError
 
-SURFACES = ("torso", "epicardium", "lv_endocardium", "rv_endocardium")
+SURFACES = ("torso", "epicardium", "lv_endocardium", "rv_endocardium", "lung")
+TORSO, EPICARDIUM, LV_ENDOCARDIUM, RV_ENDOCARDIUM, LUNG = range(5)
+OF_HEART = (EPICARDIUM, LV_ENDOCARDIUM, RV_ENDOCARDIUM)
 CLEARANCE_MM = 1.0  # between the muscle and the heart's surfaces
 
 
 @dataclass(frozen=True)
 class Surfaces(Mesh):
-    """All four in one mesh. Its first ten nodes are the electrodes."""
+    """All in one mesh. Its first ten nodes are the electrodes."""
 
     surface: Array  # of each node, an index into SURFACES
 
@@ -30,11 +32,19 @@ class Surfaces(Mesh):
         surface = np.repeat(np.arange(len(meshes)), [len(mesh.points) for mesh in meshes])
         return cls(whole.points, whole.triangles, surface)
 
+    def only(self, *surfaces: int) -> "Surfaces":
+        """Their nodes keep their order."""
+        kept = np.isin(self.surface, surfaces)
+        mesh = self.keeping(self.triangles[kept[self.triangles[:, 0]]])
+        return Surfaces(mesh.points, mesh.triangles, self.surface[kept])
+
 
 def build_surfaces(anatomy: Anatomy, nodes: Nodes) -> Surfaces:
     heart = anatomy.heart
     shapes = on_all_cores(lambda part: _cavity(heart, part) if part else _envelope(heart), _REGIONS)
-    _check_within(shapes[0], anatomy.torso)
+    check_within(
+        shapes[0], anatomy.torso, "check anatomy.mesh_frame and mesh_units, and that both share one origin"
+    )
     near_heart = KDTree(shapes[0].points[::16])
 
     def torso_edge(points: Array) -> Array:
@@ -42,7 +52,9 @@ def build_surfaces(anatomy: Anatomy, nodes: Nodes) -> Surfaces:
         return np.asarray(near_heart.query(points)[0] + 15)
 
     meshes = [remesh(anatomy.torso, nodes.torso, torso_edge, pins=anatomy.electrodes)]
-    meshes += [remesh(shape, getattr(nodes, name)) for shape, name in zip(shapes, SURFACES[1:], strict=True)]
+    meshes += [
+        remesh(shape, getattr(nodes, name)) for shape, name in zip(shapes, SURFACES[1:LUNG], strict=True)
+    ]
     for i, j in itertools.combinations_with_replacement(range(len(meshes)), 2):
         if (place := find_crossing(meshes[i], meshes[j])) is not None:
             raise InputError(
@@ -55,8 +67,7 @@ def build_surfaces(anatomy: Anatomy, nodes: Nodes) -> Surfaces:
 _REGIONS = (None, Part.LV_BLOOD, Part.RV_BLOOD)
 
 
-def _check_within(envelope: Mesh, torso: Mesh) -> None:
-    remedy = "check anatomy.mesh_frame, and that the heart and the torso share one origin"
+def check_within(envelope: Mesh, torso: Mesh, remedy: str) -> None:
     if (place := find_crossing(envelope, torso)) is not None:
         raise InputError(f"the heart pokes out of the torso near {describe_place(place)}: {remedy}")
     if not torso.contains(envelope.points[0]):

@@ -6,64 +6,96 @@ surfaces than an edge is long, so the solve takes g's projection onto the hat fu
 place of its values at the nodes:
 
     phi = A^-1 gp + (g - gp) / c
+
+A probe is any other point in the body or on its skin. Its own row of the same equation gives its potential
+from g there and A^-1 gp on the surfaces.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import splu
 
-from paceline.ecg.anatomy.surfaces import Surfaces
+from paceline.ecg.anatomy.surfaces import TORSO, Surfaces
 from paceline.ecg.potentials.integrals import hat_fields, point_fields, solid_angles
 from paceline.ecg.subject_keys import Conductivities
-from paceline.runtime.arrays import Array, on_all_cores, unit
+from paceline.runtime.arrays import Array, on_all_cores
+
+NO_PROBES = np.empty((0, 3))
 
 
 @dataclass(frozen=True)
 class Conductor:
-    """phi = b @ from_hats + g * from_points."""
+    """At `points`, phi = b @ from_hats + g * from_points, with b on the nodes of `surfaces`."""
 
     surfaces: Surfaces
+    points: Array
     from_hats: Array
     from_points: Array
 
+    def fields(self, sources_mm: Array) -> Array:
+        """The potentials of unit dipoles, by point, and by axis and then source."""
+        mesh, sources = self.surfaces, np.array(sources_mm.T, float, order="C")
+        b = hat_fields(sources, self._corners, mesh.triangles, len(mesh.points)).reshape(-1, sources.size)
+        g = point_fields(sources, self.points).reshape(-1, sources.size)
+        return np.asarray(self.from_hats.T @ b + self.from_points[:, None] * g)
+
     def potentials(self, positions_mm: Array, dipoles: Array) -> Array:
-        """mV at every node from dipoles in mV S/m mm^2, summed one by one, up to a constant."""
-        mesh, total = self.surfaces, np.zeros((2, len(self.from_points)))
+        """mV at every point from dipoles in mV S/m mm^2, summed one by one, up to a constant."""
+        mesh, b, g = self.surfaces, np.zeros(len(self.from_hats)), np.zeros(len(self.points))
         for start in range(0, len(dipoles), 256):
             sources = np.array(positions_mm[start : start + 256].T, float, order="C")
             moments = dipoles[start : start + 256].T
-            total[0] += np.tensordot(
-                hat_fields(sources, mesh.corners, mesh.triangles, len(mesh.points)), moments
-            )
-            total[1] += np.tensordot(point_fields(sources, mesh.points), moments)
-        return np.asarray(total[0] @ self.from_hats + total[1] * self.from_points)
+            b += np.tensordot(hat_fields(sources, self._corners, mesh.triangles, len(b)), moments)
+            g += np.tensordot(point_fields(sources, self.points), moments)
+        return np.asarray(b @ self.from_hats + g * self.from_points)
+
+    @cached_property
+    def _corners(self) -> Array:
+        return self.surfaces.corners
 
 
-def build_conductor(surfaces: Surfaces, conductivity: Conductivities) -> Conductor:
+def conductivity_steps(conductivity: Conductivities) -> tuple[Array, Array]:
+    """The conductivity inside and outside each kind of surface."""
     torso, muscle, blood = conductivity.torso_s_m, conductivity.muscle_s_m, conductivity.blood_s_m
-    inside = np.array([torso, muscle, blood, blood])[surfaces.surface]
-    outside = np.array([0.0, torso, muscle, muscle])[surfaces.surface]
-    mean = (inside + outside) / 2
-
-    count, corners, normals = len(mean), surfaces.corners, unit(surfaces.area_vectors)
-    angles = np.vstack(
-        on_all_cores(
-            lambda points: solid_angles(points, corners, surfaces.triangles, normals, count),
-            np.array_split(surfaces.points, 32),
-        )
+    return (
+        np.array([torso, muscle, blood, blood, conductivity.lung_s_m]),
+        np.array([0.0, torso, muscle, muscle, torso]),
     )
+
+
+def build_conductor(
+    surfaces: Surfaces, conductivity: Conductivities, probes_mm: Array = NO_PROBES, nodes: int | None = None
+) -> Conductor:
+    """For the first `nodes` nodes, by default all, and then the probes."""
+    inside, outside = (side[surfaces.surface] for side in conductivity_steps(conductivity))
+    mean, count, corners = (inside + outside) / 2, len(inside), surfaces.corners
+    nodes = nodes or count
+
+    angles = np.hstack(
+        on_all_cores(
+            lambda points: solid_angles(np.array(points.T, order="C"), corners, surfaces.triangles, count),
+            np.array_split(np.vstack([surfaces.points, probes_mm]), max(count // 128, 1)),
+        )
+    ).T
     # From a point on it, a closed surface fills half the view.
     own = surfaces.surface[:, None] == surfaces.surface
-    angles[np.diag_indices(count)] += 2 * np.pi - angles.sum(axis=1, where=own)
-    system = np.diag(mean) - angles * (inside - outside) / (4 * np.pi)
+    angles[np.diag_indices(count)] += 2 * np.pi - angles[:count].sum(axis=1, where=own)
+    coupling = angles * (inside - outside) / (4 * np.pi)
+    # The steps seen from a probe add up to the conductivity around it.
+    from_points = 1 / np.concatenate([mean[:nodes], coupling[count:].sum(axis=1)])
     # An insulated body fixes potentials only up to a constant: deflation picks one.
-    skin = surfaces.surface == 0
-    system[:, skin] += torso / skin.sum()
+    skin = surfaces.surface == TORSO
+    coupling[:, skin] -= conductivity.torso_s_m / skin.sum()
 
-    response = linalg.inv(system, overwrite_a=True) - np.diag(1 / mean)
-    return Conductor(surfaces, splu(_mass_matrix(surfaces)).solve(response.T), 1 / mean)
+    # Reciprocity: one solve with the transpose for each point gives its response to every source.
+    wanted = np.hstack([np.eye(count, nodes), coupling[count:].T * from_points[nodes:]])
+    response = linalg.lu_solve(linalg.lu_factor((np.diag(mean) - coupling[:count]).T), wanted)
+    response[np.diag_indices(nodes)] -= from_points[:nodes]
+    points = np.vstack([surfaces.points[:nodes], probes_mm])
+    return Conductor(surfaces, points, splu(_mass_matrix(surfaces)).solve(response), from_points)
 
 
 def _mass_matrix(surfaces: Surfaces) -> sparse.csc_array:

@@ -11,6 +11,7 @@ Vector = tuple[float, float, float]
 
 SOFTENING_MM = 0.75  # a dipole is spread over a ball of this radius
 CLOSED_FORM_EDGES = 1.5  # nearer than this many edge lengths, three points are too few
+SOLID_ANGLE_EDGES = 3.0  # the same for the system's own entries, whose errors the solve magnifies
 
 
 @formula
@@ -90,17 +91,49 @@ def _hat_integrals(corners: Array, point: Vector, out: Array) -> None:
             out[k, axis] = (share * normal[axis] - single_layer * outward[k][axis]) / twice_area - rim
 
 
+@formula
+def _centre(a: Vector, b: Vector, c: Vector) -> Vector:
+    return (a[0] + b[0] + c[0]) / 3, (a[1] + b[1] + c[1]) / 3, (a[2] + b[2] + c[2]) / 3
+
+
+@formula
+def _gauss_point(corner: Vector, centre: Vector) -> Vector:
+    """Halfway from the centre to a corner, where the hats are 2/3, 1/6 and 1/6."""
+    return _scaled(0.5, _minus(corner, _scaled(-1, centre)))
+
+
+@formula
+def _longest_squared(a: Vector, b: Vector, c: Vector) -> float:
+    ab, ac, bc = _minus(b, a), _minus(c, a), _minus(c, b)
+    return max(_dot(ab, ab), _dot(ac, ac), _dot(bc, bc))
+
+
 @cpu_kernel
-def solid_angles(points: Array, corners: Array, triangles: Array, normals: Array, nodes: int) -> Array:
-    """The solid angle under which each of `points` sees the hat function of each node."""
-    angles, integrals = np.zeros((len(points), nodes)), np.empty((3, 3))
-    for i in range(len(points)):
-        for t in range(len(triangles)):
-            point, normal = _row(points, i), _row(normals, t)
-            if abs(_dot(_minus(_row(corners[t], 0), point), normal)) > 1e-9:
+def solid_angles(points: Array, corners: Array, triangles: Array, nodes: int) -> Array:
+    """The solid angle under which each node's hat function is seen from each of `points` (3, n)."""
+    angles, integrals = np.zeros((nodes, points.shape[1])), np.empty((3, 3))
+    xs, ys, zs = points[0], points[1], points[2]
+    own = np.empty((3, len(xs)))
+    for t in range(len(triangles)):
+        a, b, c = _row(corners[t], 0), _row(corners[t], 1), _row(corners[t], 2)
+        centre, area_vector = _centre(a, b, c), _scaled(0.5, _cross(_minus(b, a), _minus(c, a)))
+        normal = _scaled(1 / sqrt(_dot(area_vector, area_vector)), area_vector)
+        for k in range(3):
+            gauss, out = _gauss_point(_row(corners[t], k), centre), own[k]
+            for i in range(len(xs)):
+                y = _minus(gauss, (xs[i], ys[i], zs[i]))
+                out[i] = _dot(y, area_vector) / (18 * _dot(y, y) * sqrt(_dot(y, y)))
+        reach = SOLID_ANGLE_EDGES**2 * _longest_squared(a, b, c)
+        for i in range(len(xs)):
+            point = xs[i], ys[i], zs[i]
+            offset = _minus(centre, point)
+            if _dot(offset, offset) > reach:
+                for k in range(3):
+                    angles[triangles[t, k], i] += 3 * own[k, i] + own[0, i] + own[1, i] + own[2, i]
+            elif abs(_dot(offset, normal)) > 1e-9:
                 _hat_integrals(corners[t], point, integrals)
                 for k in range(3):
-                    angles[i, triangles[t, k]] += _dot(_row(integrals, k), normal)
+                    angles[triangles[t, k], i] += _dot(_row(integrals, k), normal)
     return angles
 
 
@@ -125,19 +158,18 @@ def hat_fields(sources: Array, corners: Array, triangles: Array, nodes: int) -> 
     at_points = np.empty((3, 3, count))
     for t in range(len(triangles)):
         a, b, c = _row(corners[t], 0), _row(corners[t], 1), _row(corners[t], 2)
-        ab, ac, bc = _minus(b, a), _minus(c, a), _minus(c, b)
+        ab, ac = _minus(b, a), _minus(c, a)
         area = sqrt(_dot(_cross(ab, ac), _cross(ab, ac))) / 2
-        centre = (a[0] + b[0] + c[0]) / 3, (a[1] + b[1] + c[1]) / 3, (a[2] + b[2] + c[2]) / 3
-        # Gauss points lie halfway from the centre to each corner; hats there are 2/3, 1/6 and 1/6.
+        centre = _centre(a, b, c)
         for k in range(3):
-            gauss, out = _scaled(0.5, _minus(_row(corners[t], k), _scaled(-1, centre))), at_points[k]
+            gauss, out = _gauss_point(_row(corners[t], k), centre), at_points[k]
             for s in range(count):
                 out[0, s], out[1, s], out[2, s] = _dipole_field(_minus(gauss, (xs[s], ys[s], zs[s])))
         flat = at_points.reshape(3, 3 * count)
         for k in range(3):
             for j in range(3 * count):
                 own[k, j] = area / 18 * (3 * flat[k, j] + flat[0, j] + flat[1, j] + flat[2, j])
-        reach = CLOSED_FORM_EDGES**2 * max(_dot(ab, ab), _dot(ac, ac), _dot(bc, bc))
+        reach = CLOSED_FORM_EDGES**2 * _longest_squared(a, b, c)
         for s in range(count):
             source = xs[s], ys[s], zs[s]
             if _dot(_minus(source, centre), _minus(source, centre)) < reach:

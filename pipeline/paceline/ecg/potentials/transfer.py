@@ -21,7 +21,7 @@ CLUSTER_MM = 12.0
 NEAR_RADII = 1.65
 MODES = 22
 SKELETON_CELLS = 16
-PROBES = 64
+SPHERE_POINTS = 64
 
 
 @dataclass(frozen=True)
@@ -46,88 +46,97 @@ class Transfer:
             -1, self.input_starts[cluster + 1] - self.input_starts[cluster]
         )
 
-    def at_first_nodes(self, count: int) -> "Transfer":
-        """The lead fields of the first nodes alone: one row for each of them."""
-        nodes = self.spread.shape[1]
-        of_terms = np.vstack([self.spread[:, :count], np.eye(nodes, count, dtype=np.float32)])
-        matrices = [
-            (of_terms[terms].T @ self.matrix(cluster)).ravel()
-            for cluster, terms in enumerate(np.split(self.terms, self.row_starts[1:-1]))
-        ]
-        terms = [np.arange(count, dtype=np.int32)] * len(matrices)
-        spread = np.empty((0, count), np.float32)
-        return Transfer(
-            self.dipoles, self.input_starts, self.inputs, *_packed(terms), *_packed(matrices), spread
-        )
+
+class Modes(NamedTuple):
+    """A cluster as it looks from beyond `reach_mm` of its centre."""
+
+    centre_mm: Array
+    reach_mm: float
+    skeleton_mm: Array  # a few of its cells
+    moments: Array  # by mode, the dipoles on those that have its field
+    from_dipoles: Array  # the strength of each mode, from the dipoles of all its cells
 
 
-class _Block(NamedTuple):
+class Block(NamedTuple):
+    cells: Array
+    modes: Modes
     inputs: Array
     near_terms: Array
     weights: Array  # the modes' rows, then the near ones
-    far_fields: Array  # of each mode, at every node
+    far_fields: Array  # of each mode, at every point
 
 
 def build_transfer(
     lattice: Lattice, chamber: Array, conductor: Conductor, intracellular_s_m: Array
 ) -> Transfer:
+    return join_blocks(build_blocks(lattice, chamber, conductor, intracellular_s_m), conductor)
+
+
+def build_blocks(
+    lattice: Lattice, chamber: Array, conductor: Conductor, intracellular_s_m: Array
+) -> list[Block]:
     mesh = conductor.surfaces
-    nodes, corners = len(mesh.points), mesh.corners
-    landmarks = np.concatenate([corners, corners.mean(axis=1, keepdims=True)], axis=1)
+    nodes, corners, landmarks = len(mesh.points), mesh.corners, mesh.landmarks
     from_hats = conductor.from_hats.astype(np.float32)
 
-    def fields(sources: Array, triangles: Array, targets: Array) -> tuple[Array, Array, Array]:
+    def fields(sources_mm: Array, triangles: Array, targets: Array) -> tuple[Array, Array, Array]:
         """The nodes of `triangles`, and b on those and g / c on `targets`, for each dipole component."""
+        sources = np.array(sources_mm.T, float, order="C")
         touched, renumbered = np.unique(mesh.triangles[triangles], return_inverse=True)
         b = hat_fields(sources, corners[triangles], renumbered.reshape(-1, 3), len(touched))
-        g = point_fields(sources, mesh.points[targets]) * conductor.from_points[targets, None, None]
+        g = point_fields(sources, conductor.points[targets]) * conductor.from_points[targets, None, None]
         return touched, b.reshape(-1, sources.size), g.reshape(-1, sources.size)
 
-    def block(cells: Array) -> _Block:
-        sources = np.array(lattice.positions[cells].T, float, order="C")
-        centre = (sources.min(axis=1) + sources.max(axis=1)) / 2
-        reach = NEAR_RADII * np.linalg.norm(sources.T - centre, axis=1).max() + SOFTENING_MM
-        near_triangles = np.linalg.norm(landmarks - centre, axis=2).min(axis=1) < reach
-        near_nodes = np.linalg.norm(mesh.points - centre, axis=1) < reach
+    def block(cells: Array) -> Block:
+        modes = _modes(lattice.positions[cells].astype(float))
+        near_triangles = np.linalg.norm(landmarks - modes.centre_mm, axis=2).min(axis=1) < modes.reach_mm
+        near_points = np.linalg.norm(conductor.points - modes.centre_mm, axis=1) < modes.reach_mm
 
-        # A field that is right on a sphere around the cluster is right everywhere beyond it.
-        on_sphere = point_fields(sources, centre + reach * _sphere(PROBES))
-        skeleton = _spread_out(sources.T, SKELETON_CELLS)
-        left, strength, right = np.linalg.svd(
-            on_sphere[:, :, skeleton].reshape(PROBES, -1), full_matrices=False
-        )
-        modes = min(MODES, int(np.sum(strength > 1e-6 * strength[0])))
-        to_modes = left[:, :modes].T @ on_sphere.reshape(PROBES, -1)
-        moments = right[:modes].T / strength[:modes]
+        touched, b, g = fields(modes.skeleton_mm, ~near_triangles, ~near_points)
+        far_b = np.zeros((len(modes.from_dipoles), nodes), np.float32)
+        far_b[:, touched] = (b @ modes.moments).T
+        far_fields = far_b @ from_hats
+        far_fields[:, np.flatnonzero(~near_points)] += (g @ modes.moments).T
 
-        touched, b, g = fields(sources[:, skeleton].copy(), ~near_triangles, ~near_nodes)
-        far_b, far_fields = np.zeros((2, modes, nodes), np.float32)
-        far_b[:, touched], far_fields[:, ~near_nodes] = (b @ moments).T, (g @ moments).T
-        far_fields += far_b @ from_hats
-
-        touched, b, g = fields(sources, near_triangles, near_nodes)
+        touched, b, g = fields(lattice.positions[cells], near_triangles, near_points)
         inputs, to_dipoles = dipole_matrix(lattice, chamber, cells, intracellular_s_m)
-        weights = np.array(np.vstack([to_modes, b, g]) @ to_dipoles, np.float32, order="C")
-        near_terms = np.concatenate([touched, nodes + np.flatnonzero(near_nodes)])
-        return _Block(inputs.astype(np.uint32), near_terms, weights.ravel(), far_fields)
+        weights = np.array(np.vstack([modes.from_dipoles, b, g]) @ to_dipoles, np.float32, order="C")
+        near_terms = np.concatenate([touched, nodes + np.flatnonzero(near_points)])
+        return Block(cells, modes, inputs.astype(np.uint32), near_terms, weights.ravel(), far_fields)
 
-    clusters = _clusters(lattice, chamber)
-    blocks = on_all_cores(block, clusters)
-    mode_starts, far_fields = _packed([block.far_fields for block in blocks])
+    return on_all_cores(block, _clusters(lattice, chamber))
+
+
+def join_blocks(blocks: list[Block], conductor: Conductor) -> Transfer:
+    mode_starts, far_fields = packed([block.far_fields for block in blocks])
     terms = [
         np.concatenate([np.arange(start, stop), len(far_fields) + block.near_terms], dtype=np.int32)
         for block, start, stop in zip(blocks, mode_starts, mode_starts[1:], strict=False)
     ]
     return Transfer(
-        np.array([len(cells) for cells in clusters]),
-        *_packed([block.inputs for block in blocks]),
-        *_packed(terms),
-        *_packed([block.weights for block in blocks]),
-        np.vstack([far_fields, from_hats]),
+        np.array([len(block.cells) for block in blocks]),
+        *packed([block.inputs for block in blocks]),
+        *packed(terms),
+        *packed([block.weights for block in blocks]),
+        np.vstack([far_fields, conductor.from_hats], dtype=np.float32),
     )
 
 
-def _packed(arrays: list[Array]) -> tuple[Array, Array]:
+def _modes(cells_mm: Array) -> Modes:
+    centre = (cells_mm.min(axis=0) + cells_mm.max(axis=0)) / 2
+    reach = NEAR_RADII * np.linalg.norm(cells_mm - centre, axis=1).max() + SOFTENING_MM
+    # A field that is right on a sphere around the cluster is right everywhere beyond it.
+    on_sphere = point_fields(np.array(cells_mm.T, order="C"), centre + reach * _sphere(SPHERE_POINTS))
+    skeleton = _spread_out(cells_mm, SKELETON_CELLS)
+    left, strength, right = np.linalg.svd(
+        on_sphere[:, :, skeleton].reshape(SPHERE_POINTS, -1), full_matrices=False
+    )
+    count = min(MODES, int(np.sum(strength > 1e-6 * strength[0])))
+    from_dipoles = left[:, :count].T @ on_sphere.reshape(SPHERE_POINTS, -1)
+    return Modes(centre, reach, cells_mm[skeleton], right[:count].T / strength[:count], from_dipoles)
+
+
+def packed(arrays: list[Array]) -> tuple[Array, Array]:
     return np.cumsum([0] + [len(array) for array in arrays], dtype=np.int64), np.concatenate(arrays)
 
 
