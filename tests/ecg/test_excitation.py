@@ -56,7 +56,7 @@ def test_chambers_that_touch_are_insulated():
 
 def test_refractory_tissue_ignores_a_stimulus_and_an_early_beat_is_shorter():
     positions, muscle = muscle_in(np.ones((20, 8, 8)))
-    time_ms, duration_ms = pace(muscle, positions, [((0, 4, 4), moment) for moment in (0, 290, 350)])
+    time_ms, duration_ms, _ = pace(muscle, positions, [((0, 4, 4), moment) for moment in (0, 290, 350)])
     assert time_ms.min(axis=1) == pytest.approx([0, 350])
     assert duration_ms[0] == pytest.approx(300)
     assert duration_ms[1] == pytest.approx(300 * (1 - 0.45 * np.exp(-50 / 100)), rel=1e-4)

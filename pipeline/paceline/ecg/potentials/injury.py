@@ -21,7 +21,7 @@ def with_injury(transfer: Transfer, injury: Injury) -> tuple[Transfer, Array]:
     injured = dataclasses.replace(transfer, weights=transfer.weights.copy())
     amplitudes, starts = injury.amplitude[transfer.inputs], transfer.input_starts
     uneven = np.zeros(len(transfer.dipoles), bool)
-    for cluster in np.flatnonzero(np.logical_or.reduceat(amplitudes != 1, starts[:-1])):
+    for cluster in np.flatnonzero(np.logical_or.reduceat(amplitudes != 1, starts[:-1])).tolist():
         own = slice(starts[cluster], starts[cluster + 1])
         weights, amplitude = injured.matrix(cluster), amplitudes[own]
         scar = amplitude == 0
