@@ -25,4 +25,4 @@ dependencies:
   - zarr>=3.1.6
   - pip
   - pip:
-      - .
+      - .[io]

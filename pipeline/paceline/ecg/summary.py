@@ -8,6 +8,7 @@ import xarray as xr
 
 from paceline.ecg.measure import measure
 
+LEVEL_ST_MV = 0.05
 _MEASURES = {
     "rate_bpm": "rate {:.0f} a minute",
     "pr_ms": "PR {:.0f} ms",
@@ -44,10 +45,18 @@ def describe(summary: dict[str, Any]) -> list[tuple[str, str]]:
     """A summary as labelled lines."""
     case, measured = summary["case"], summary["measurements"]
     shown = [text.format(measured[name]) for name, text in _MEASURES.items() if measured[name] is not None]
+    if measured["other_beats"]:
+        shown.append("{other_beats} of {beats} beats of another shape".format(**measured))
     model = "{cells:,} cells at {spacing_mm:g} mm, {nodes:,} nodes, {windows:,} windows of {window_ms:g} ms"
     work = "{windows:,} windows in {seconds:.2f} s on {worker}, median {median_dipoles:,} dipoles"
     return [
         ("Model", model.format(**case | summary)),
         ("Leads", ", ".join(shown) or "no whole QRS complex to measure"),
+        *([("ST", _describe_st(measured["st_mv"]))] if measured["st_mv"] else []),
         *[(processor["device"].upper(), work.format(**processor)) for processor in summary["processors"]],
     ]
+
+
+def _describe_st(st_mv: dict[str, float]) -> str:
+    shifted = [f"{lead} {level:+.2f}" for lead, level in st_mv.items() if abs(level) >= LEVEL_ST_MV]
+    return ", ".join(shifted) + " mV" if shifted else f"level, within {LEVEL_ST_MV} mV in every lead"
