@@ -51,11 +51,18 @@ class Sink(Protocol):
 
 
 @contextlib.contextmanager
-def open_sink(store: StorePath | None, fingerprint: str, overwrite: bool) -> Iterator[Sink]:
-    """Refuses at once a `store` that cannot be written, but writes nothing before `begin`."""
+def open_sink(
+    store: StorePath | None, fingerprint: str, overwrite: bool, along: str = "time"
+) -> Iterator[Sink]:
+    """Refuses at once a `store` that cannot be written, but writes nothing before `begin`.
+
+    A result that grows `along` another dimension, as a sweep does, has that in place of `time`.
+    """
     with contextlib.ExitStack() as cleanup:
         yield (
-            _Memory() if store is None else _Store(Path(store).expanduser(), fingerprint, overwrite, cleanup)
+            _Memory(along)
+            if store is None
+            else _Store(Path(store).expanduser(), fingerprint, overwrite, cleanup, along)
         )
 
 
@@ -103,6 +110,9 @@ def _draft_of(path: Path) -> Path:
 
 
 class _Memory:
+    def __init__(self, along: str) -> None:
+        self._along = along
+
     def begin(self, fixed: xr.Dataset) -> int:
         self._fixed = fixed
         self._stretches: list[xr.Dataset] = []
@@ -112,8 +122,8 @@ class _Memory:
         self._stretches.append(stretch)
 
     def written(self) -> xr.Dataset:
-        joined = xr.concat(self._stretches, "time")
-        return self._fixed.isel(time=slice(joined.sizes["time"])).assign(joined)
+        joined = xr.concat(self._stretches, self._along)
+        return self._fixed.isel({self._along: slice(joined.sizes[self._along])}).assign(joined)
 
     def abandon(self) -> str:
         return "The good frames are this error's `frames`"
@@ -123,8 +133,10 @@ class _Memory:
 
 
 class _Store:
-    def __init__(self, path: Path, fingerprint: str, overwrite: bool, cleanup: contextlib.ExitStack) -> None:
-        self._path = path.resolve()
+    def __init__(
+        self, path: Path, fingerprint: str, overwrite: bool, cleanup: contextlib.ExitStack, along: str
+    ) -> None:
+        self._path, self._along = path.resolve(), along
         self._draft = _draft_of(self._path)
         self._fingerprint, self._overwrite, self._cleanup = fingerprint, overwrite, cleanup
         self._arrays: dict[str, zarr.Array[Any]] = {}
@@ -172,7 +184,7 @@ class _Store:
                 f"another run is writing {self._path}: wait for it, or choose another name"
             ) from None
         self._cleanup.callback(_remove_quietly, lock)
-        self._length, self._written = fixed.sizes["time"], self._resumable()
+        self._length, self._written = fixed.sizes[self._along], self._resumable()
         self._group = zarr.open_group(self._draft, mode="a", use_consolidated=False, attributes=_stamp())
         if not self._written:
             self._group.attrs.put(_stamp() | fixed.attrs | self._progress())
@@ -184,7 +196,7 @@ class _Store:
         return self._written
 
     def write(self, stretch: xr.Dataset) -> None:
-        times = slice(self._written, self._written + stretch.sizes["time"])
+        times = slice(self._written, self._written + stretch.sizes[self._along])
         for name, values in stretch.variables.items():
             if not self._written:
                 self._create(str(name), values, (self._length, *values.shape[1:]))
@@ -193,11 +205,13 @@ class _Store:
         self._group.attrs.update(self._progress())
 
     def written(self) -> xr.Dataset:
-        return xr.open_dataset(self._draft, engine="zarr", consolidated=False).isel(time=slice(self._written))
+        return xr.open_dataset(self._draft, engine="zarr", consolidated=False).isel(
+            {self._along: slice(self._written)}
+        )
 
     def abandon(self) -> str:
         for name, values in self.written().variables.items():
-            if values.dims[:1] == ("time",):
+            if values.dims[:1] == (self._along,):
                 self._array(str(name)).resize(values.shape)
         self._group.attrs.update(unfinished={"fingerprint": None, "times": self._written})
         self._consolidate()
