@@ -74,6 +74,7 @@ class AvNode(Section, frozen=True):
     extra_delay_ms: Annotated[float, Meta(ge=0, le=1000)]
     recovery_ms: Delay
     refractory_ms: Duration
+    fatigue: Share
     conducts: Direction
 
 

@@ -30,6 +30,7 @@ class Strand:
     refractory_ms: float
     extra_delay_ms: float = 0.0  # just after recovery; it fades with rest
     recovery_ms: float = 1.0
+    fatigue: float = 0.0  # the share of the extra delay that is added to the refractory time
     recovered_at_ms: float = -inf
 
     def enter(self, junction: int, time_ms: float) -> tuple[float, int] | None:
@@ -37,9 +38,10 @@ class Strand:
         direction, end = ("antegrade", self.lower) if junction == self.upper else ("retrograde", self.upper)
         if self.conducts not in (direction, "both") or time_ms < self.recovered_at_ms:
             return None
-        delay = self.delay_ms + self.extra_delay_ms * exp((self.recovered_at_ms - time_ms) / self.recovery_ms)
+        extra = self.extra_delay_ms * exp((self.recovered_at_ms - time_ms) / self.recovery_ms)
+        delay = self.delay_ms + extra
         # A strand cannot take its own wave back at the far end.
-        self.recovered_at_ms = time_ms + max(self.refractory_ms, delay + 1)
+        self.recovered_at_ms = time_ms + max(self.refractory_ms + self.fatigue * extra, delay + 1)
         return time_ms + delay, end
 
 
@@ -121,6 +123,7 @@ def _strands(heart: Heart, case: Case) -> list[Strand]:
             node.refractory_ms,
             node.extra_delay_ms,
             node.recovery_ms,
+            node.fatigue,
         ),
         Strand(
             heart.cell_of(bachmann.start),
