@@ -12,7 +12,8 @@ from paceline import InputError
 from paceline.cli import main
 from paceline.ecg import load_case, simulate
 from paceline.ecg.anatomy.builtin import builtin_anatomy
-from paceline.ecg.anatomy.files import read_anatomy, read_electrodes
+from paceline.ecg.anatomy.electrode_files import read_electrodes
+from paceline.ecg.anatomy.files import read_anatomy
 from paceline.ecg.anatomy.volume import ELECTRODES, Part
 
 CASE = """
@@ -112,12 +113,13 @@ def test_an_edited_file_is_not_answered_from_the_cache(folder, anatomy):
 def test_electrode_tables_as_people_save_them(folder, anatomy, spell):
     path = folder / "electrodes.csv"
     path.write_bytes(spell(path.read_text()).encode())
-    assert np.array_equal(read_electrodes(path), anatomy.electrodes)
+    assert list(table := read_electrodes(path)) == list(ELECTRODES)
+    assert np.array_equal(list(table.values()), anatomy.electrodes)
 
 
 def test_electrodes_in_other_units_are_refused(folder):
-    edit(folder / "electrodes.csv", "_mm", "_cm")
-    with pytest.raises(InputError, match="millimetres"):
+    edit(folder / "electrodes.csv", "_mm", "_in")
+    with pytest.raises(InputError, match="x_in has no known unit"):
         read_electrodes(folder / "electrodes.csv")
 
 
@@ -131,7 +133,7 @@ SPOILS = {
     "torso.stl, which is not a file": lambda folder, _: (folder / "torso.stl").unlink(),
     "is open near": lambda folder, a: save_torso(folder, a.torso.points, a.torso.triangles[5:]),
     "crosses itself near": lambda folder, a: save_torso(folder, *folded(a.torso)),
-    "save it in millimetres": lambda folder, a: save_torso(folder, a.torso.points / 1000, a.torso.triangles),
+    "set anatomy.mesh_units": lambda folder, a: save_torso(folder, a.torso.points / 1000, a.torso.triangles),
     "lies outside the torso": lambda folder, a: save_heart(folder, a, shift=(0, 0, 600)),
     "pokes out of the torso": lambda folder, a: save_heart(folder, a, shift=(0, -70, 0)),
     "use the other frame": lambda folder, _: edit(folder / "case.toml", "LPS", "RAS"),
@@ -141,7 +143,7 @@ SPOILS = {
     "lacks V3": lambda folder, _: edit(folder / "electrodes.csv", "V3", "X3"),
     "mm from the torso": lambda folder, a: save_electrodes(folder, a.electrodes * 1.5),
     "not a NIfTI label map": lambda folder, _: shutil.copy(folder / "case.toml", folder / "heart.nii.gz"),
-    "STL, PLY or OBJ": lambda folder, _: shutil.copy(folder / "case.toml", folder / "torso.stl"),
+    "export it again as STL": lambda folder, _: shutil.copy(folder / "case.toml", folder / "torso.stl"),
 }
 
 

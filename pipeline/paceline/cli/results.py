@@ -78,13 +78,19 @@ def show(store: Path, as_json: bool) -> None:
 @click.argument("store", type=Path)
 @click.option(
     "--view",
-    help="ECG: leads (default) or activation. Flow: fields (default), streamlines, schlieren or animation.",
+    help="ECG: leads (default), activation or anatomy. "
+    "Flow: fields (default), streamlines, schlieren or animation.",
 )
 @click.option(
     "-o", "--output", type=Path, metavar="FILE", help="The picture to write.  [default: beside the store]"
 )
 def plot(store: Path, view: str | None, output: Path | None) -> None:
-    """Draw a picture of a store."""
+    """Draw a picture of a store. For the view `anatomy`, STORE may also be an ECG case's name or file."""
     from paceline.runtime.store import open_store
 
+    if view == "anatomy" and not store.is_dir() and store.suffix != ".zarr":
+        from paceline.ecg import anatomy_of
+
+        click.echo(f"Wrote {draw(anatomy_of(store), Path(store.stem), view, output)}")
+        return
     click.echo(f"Wrote {draw(open_store(store), store, view, output)}")

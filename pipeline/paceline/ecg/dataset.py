@@ -4,9 +4,11 @@ import numpy as np
 import xarray as xr
 
 from paceline.ecg.anatomy.heart import WALLS
+from paceline.ecg.anatomy.sections import SECTIONS
 from paceline.ecg.anatomy.surfaces import SURFACES
-from paceline.ecg.anatomy.volume import ELECTRODES
-from paceline.ecg.case import Case
+from paceline.ecg.anatomy.volume import ELECTRODES, Part
+from paceline.ecg.body import Body, Geometry
+from paceline.ecg.case import Case, CaseSource, load_case
 from paceline.ecg.leads import LEADS, against_wilson, twelve_leads
 from paceline.ecg.potentials.windows import Windows
 from paceline.ecg.subject import Subject
@@ -15,20 +17,34 @@ from paceline.runtime.cases import as_json
 from paceline.runtime.store import variable
 
 
+def anatomy_of(case: CaseSource = "sinus") -> xr.Dataset:
+    """A case's surfaces, electrodes and cells as its result would hold them, checked, but without a run."""
+    case = load_case(case)
+    return _anatomy_variables(case, Body(case).geometry)
+
+
 def fixed_variables(case: Case, subject: Subject, windows: Windows) -> xr.Dataset:
     """All that is known before any window is computed."""
-    heart, surfaces = subject.heart, subject.surfaces
     fired = np.where(np.isfinite(windows.activations.time_ms), np.float32(1e-3), np.float32(np.nan))
     start_s, duration_s = (values_ms * fired for values_ms in windows.activations)
+    variables = {
+        "time": variable("time", np.arange(case.windows) * case.window_ms / 1000, "s", "time"),
+        "lead": variable("lead", LEADS, "1", "lead"),
+        "dipoles": variable("time", windows.dipoles, "1", "dipoles in the window"),
+        "activation_time": variable("beat cell", start_s, "s", "activation time"),
+        "activation_duration": variable("beat cell", duration_s, "s", "action potential duration"),
+    }
+    return _anatomy_variables(case, subject).assign(variables)
+
+
+def _anatomy_variables(case: Case, subject: Geometry) -> xr.Dataset:
+    heart, surfaces = subject.heart, subject.surfaces
     fibres = subject.motion.of_vectors(
         heart.fibres(case.ventricles.endocardial_fibre_deg, case.ventricles.epicardial_fibre_deg)
     )
     variables = {
-        "time": variable("time", np.arange(case.windows) * case.window_ms / 1000, "s", "time"),
-        "lead": variable("lead", LEADS, "1", "lead"),
         "axis": variable("axis", ["x", "y", "z"], "1", "axis: x to the left, y to the back, z to the head"),
         "electrode": variable("electrode", ELECTRODES, "1", "electrode"),
-        "dipoles": variable("time", windows.dipoles, "1", "dipoles in the window"),
         "surface": variable("node", np.array(SURFACES)[surfaces.surface], "1", "surface of the node"),
         "node_position": variable("node axis", surfaces.points, "mm", "position of the node"),
         "triangles": variable(
@@ -43,14 +59,29 @@ def fixed_variables(case: Case, subject: Subject, windows: Windows) -> xr.Datase
         "cell_height": variable("cell", heart.height, "1", "height along the long axis"),
         "cell_angle": variable("cell", heart.angle_deg, "degree", "angle about the long axis"),
         "cell_fibre": variable("cell axis", fibres * heart.ventricular[:, None], "1", "fibre direction"),
-        "activation_time": variable("beat cell", start_s, "s", "activation time"),
-        "activation_duration": variable("beat cell", duration_s, "s", "action potential duration"),
+        "section": variable("section", SECTIONS, "1", "cut through the label map"),
+        "section_label": variable(
+            "section section_row section_column", subject.sections.parts, "1", "part of the heart"
+        ),
+        "section_corner": variable(
+            "section corner axis", subject.sections.corners_mm, "mm", "pixels (0, 0), (1, 0) and (0, 1)"
+        ),
     }
+    for kind, probes in [("extra_electrode", subject.extra_electrodes), ("catheter", subject.catheters)]:
+        if probes:
+            name = kind.replace("_", " ")
+            variables[kind] = variable(kind, list(probes), "1", name)
+            variables[f"{kind}_position"] = variable(
+                f"{kind} axis", list(probes.values()), "mm", f"position of the {name}"
+            )
+    variables["section_label"].attrs.update(
+        flag_values=[int(part) for part in Part], flag_meanings=" ".join(part.name.lower() for part in Part)
+    )
     variables["cell_wall"].attrs.update(flag_values=list(range(len(WALLS))), flag_meanings=" ".join(WALLS))
     return xr.Dataset(variables, attrs={"kind": "ecg", "case": as_json(case)})
 
 
-def computed_variables(case: Case, results: list[Computed]) -> xr.Dataset:
+def computed_variables(case: Case, subject: Subject, results: list[Computed]) -> xr.Dataset:
     """What the tasks of a stretch of time add."""
     potentials = np.vstack([result.potentials for result in results])
     by_window = [result for result in results for _ in result.windows]
@@ -62,8 +93,18 @@ def computed_variables(case: Case, results: list[Computed]) -> xr.Dataset:
         "device": variable("time", [result.device for result in by_window], "1", "device of the task"),
         "task_seconds": variable("time", [result.seconds for result in by_window], "s", "time of the task"),
     }
-    if case.outputs == "surfaces":
-        variables["potential"] = variable(
-            "time node", against_wilson(potentials), "mV", "potential against Wilson's terminal"
-        )
+    nodes, extra, catheters = np.split(
+        against_wilson(potentials),
+        potentials.shape[1] - np.array([len(subject.probes_mm), len(subject.catheters)]),
+        axis=1,
+    )
+    for name, dimension, values, wanted in [
+        ("potential", "node", nodes, case.outputs == "surfaces"),
+        ("extra_potential", "extra_electrode", extra, extra.size),
+        ("electrogram", "catheter", catheters, catheters.size),
+    ]:
+        if wanted:
+            variables[name] = variable(
+                f"time {dimension}", values, "mV", "potential against Wilson's terminal"
+            )
     return xr.Dataset(variables)

@@ -58,6 +58,6 @@ def simulate(
             with steps.step("potentials", case.windows, done) as advance:
                 results = jobs.compute(groups, advance)
             with steps.step("saving"):
-                sink.write(computed_variables(case, results))
+                sink.write(computed_variables(case, subject, results))
             done = groups[-1].stop
         return sink.finish({"policy": policy, "step_seconds": dict(steps.seconds)})

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from scipy import ndimage
 
 from paceline.ecg.leads import LEADS
+from paceline.ecg.plot_anatomy import plot_anatomy
 from paceline.runtime.arrays import Array
 
 MM_PER_S, MM_PER_MV = 25, 10
@@ -99,4 +100,8 @@ def _nearest_cells(seen: Array, cells: Array, spacing_mm: float) -> Array:
     return np.where(rank >= 0, cells[rank], -1)
 
 
-VIEWS: dict[str, Callable[[xr.Dataset], Figure]] = {"leads": plot_leads, "activation": plot_activation}
+VIEWS: dict[str, Callable[[xr.Dataset], Figure]] = {
+    "leads": plot_leads,
+    "activation": plot_activation,
+    "anatomy": plot_anatomy,
+}

@@ -4,27 +4,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from paceline.ecg.anatomy.heart import Heart
-from paceline.ecg.anatomy.motion import Motion
 from paceline.ecg.anatomy.surfaces import LV_ENDOCARDIUM, OF_HEART, Surfaces
 from paceline.ecg.anatomy.volume import ELECTRODES
-from paceline.ecg.body import Body
+from paceline.ecg.body import Body, Geometry
 from paceline.ecg.body import anatomy_content as anatomy_content
 from paceline.ecg.case import Case, load_case
-from paceline.ecg.potentials.conductor import build_conductor, conductivity_steps
+from paceline.ecg.potentials.conductor import Conductor, build_conductor, conductivity_steps
 from paceline.ecg.potentials.lead_fields import Sources, build_lead_fields, build_sources
 from paceline.ecg.potentials.transfer import Transfer, build_transfer
 from paceline.ecg.subject_keys import SubjectKeys
 from paceline.runtime.arrays import Array
 from paceline.runtime.cache import cached, fingerprint
 
+_NAME_FILES = ("anatomy", "extra_electrodes")  # keys that count by their files' content
+
 
 @dataclass(frozen=True)
-class Subject:
-    heart: Heart  # where its anatomy has it, so that its placement cannot change its excitation
-    motion: Motion  # from there to its place among the surfaces
-    surfaces: Surfaces
-    transfer: Transfer
+class Subject(Geometry):
+    transfer: Transfer  # to all nodes, or to the ten electrodes alone; and then to the probes
 
 
 def build_subject(case: Case) -> Subject:
@@ -34,13 +31,22 @@ def build_subject(case: Case) -> Subject:
     if case.outputs == "leads" and (body.is_moved or case.conductivity != load_case().conductivity):
         transfer = build(body)
     else:
-        keys = [getattr(case, name) for name in SubjectKeys.__struct_fields__ if name != "anatomy"]
-        transfer = cached(Transfer, fingerprint(body.content, keys, case.outputs), lambda: build(body))
-    return Subject(body.heart, body.motion, body.surfaces, transfer)
+        keys = [getattr(case, name) for name in SubjectKeys.__struct_fields__ if name not in _NAME_FILES]
+        transfer = cached(
+            Transfer, fingerprint(anatomy_content(case), keys, case.outputs), lambda: build(body)
+        )
+    return Subject(**vars(body.geometry), transfer=transfer)
+
+
+def _conductor(body: Body, surfaces: Surfaces, nodes: int | None = None) -> Conductor:
+    """As the heart's lattice sees it: there, it is the chest that has moved."""
+    back = body.motion.inverse()
+    surfaces = Surfaces(back.of_points(surfaces.points), surfaces.triangles, surfaces.surface)
+    return build_conductor(surfaces, body.keys.conductivity, back.of_points(body.geometry.probes_mm), nodes)
 
 
 def _all_nodes(body: Body) -> Transfer:
-    conductor = build_conductor(body.around_heart(body.surfaces), body.keys.conductivity)
+    conductor = _conductor(body, body.geometry.surfaces)
     return build_transfer(body.heart, body.heart.ventricular, conductor, _cells_s_m(body))
 
 
@@ -54,8 +60,7 @@ def _lead_fields(body: Body) -> Transfer:
         fingerprint(body.content, keys.nodes, keys.spacing_mm, own),
         lambda: build_sources(heart, heart.ventricular, body.unmoved_surfaces.only(*own)),
     )
-    surfaces = body.around_heart(body.surfaces.only(*steps, *own))
-    conductor = build_conductor(surfaces, keys.conductivity, nodes=len(ELECTRODES))
+    conductor = _conductor(body, body.geometry.surfaces.only(*steps, *own), len(ELECTRODES))
     return build_lead_fields(sources, heart, heart.ventricular, conductor, _cells_s_m(body))
 
 

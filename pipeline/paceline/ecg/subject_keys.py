@@ -11,7 +11,8 @@ Conductivity = Annotated[float, Meta(ge=0.001, le=10)]
 NodeCount = Annotated[int, Meta(ge=50, le=6000)]
 Shift = Annotated[float, Meta(ge=-200, le=200)]
 Turn = Annotated[float, Meta(ge=-180, le=180)]
-LabelList = Annotated[tuple[Annotated[int, Meta(ge=1, le=2**31)], ...], Meta(min_length=1)]
+Chamber = Literal["lv", "rv", "la", "ra"]
+LabelList = Annotated[tuple[Annotated[int, Meta(ge=-(2**31), le=2**32)], ...], Meta(min_length=1)]
 
 
 class Labels(Section, frozen=True):
@@ -33,9 +34,11 @@ class Labels(Section, frozen=True):
 class AnatomyFiles(Section, frozen=True):
     heart: FilePath
     torso: FilePath
-    electrodes: FilePath
     mesh_frame: Literal["LPS", "RAS"]
     labels: Labels
+    mesh_units: Literal["mm", "cm", "m"] = "mm"
+    electrodes: FilePath | None = None
+    lungs: tuple[FilePath, ...] = ()
 
 
 class Nodes(Section, frozen=True):
@@ -43,6 +46,7 @@ class Nodes(Section, frozen=True):
     epicardium: NodeCount
     lv_endocardium: NodeCount
     rv_endocardium: NodeCount
+    lung: NodeCount = 300  # of each
 
 
 class Conductivities(Section, frozen=True):
@@ -65,9 +69,31 @@ class Placement(Section, frozen=True):
     transverse_deg: Turn = 0.0  # in the transverse plane: the apex goes to the left and back
 
 
+class Vest(Section, frozen=True):
+    rows: Annotated[int, Meta(ge=2, le=32)]
+    columns: Annotated[int, Meta(ge=2, le=32)]
+
+
+class Catheter(Section, frozen=True):
+    """An electrode in a chamber's blood: beside a site of the wall, or else in the chamber's middle."""
+
+    chamber: Chamber
+    height: Annotated[float, Meta(ge=-0.3, le=1.3)] | None = None
+    angle_deg: Annotated[float, Meta(ge=-360, le=360)] | None = None
+    wall: Chamber | None = None  # of the site, if not the chamber's own
+    gap_mm: Annotated[float, Meta(ge=2, le=30)] = 3.0
+
+    def __post_init__(self) -> None:
+        if (self.height is None) != (self.angle_deg is None) or (self.wall and self.height is None):
+            raise ValueError("a site needs both height and angle_deg; for the chamber's middle, give no site")
+
+
 class SubjectKeys(Section, frozen=True, kw_only=True):
     spacing_mm: Annotated[float, Meta(ge=0.4, le=3)]
     anatomy: AnatomyFiles | None = None
     placement: Placement = Placement()
+    extra_electrodes: FilePath | None = None
+    vest: Vest | None = None
+    catheters: dict[str, Catheter] = msgspec.field(default_factory=dict)
     nodes: Nodes
     conductivity: Conductivities

@@ -144,6 +144,10 @@ def _members(layout: schema.Type, keys: Mapping[str, object]) -> dict[str, schem
 
 def _resolve(value: Any, layout: schema.Type, folder: Path, key: str) -> Any:
     """Refuse unknown keys, and make the paths of files absolute."""
+    if isinstance(layout, schema.VarTupleType) and isinstance(value, list):
+        return [_resolve(item, layout.item_type, folder, key) for item in value]
+    if isinstance(layout, schema.UnionType) and isinstance(value, str):
+        layout = layout.types[0]
     if isinstance(layout, schema.Metadata) and layout.extra == {"file": True} and isinstance(value, str):
         path = folder / Path(value).expanduser()
         if not path.is_file():

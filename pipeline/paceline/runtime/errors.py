@@ -12,11 +12,12 @@ class RunError(RuntimeError):
     """A run that began, but cannot go on."""
 
 
-def import_io(name: str) -> ModuleType:
+def import_io(name: str, package: str | None = None) -> ModuleType:
     """Import a library of the `io` extra."""
     try:
         return importlib.import_module(name)
     except ImportError as error:
         raise InputError(
-            f"reading this file needs {name}: run `pip install {name}`, or install paceline's extra `io`"
+            f"reading this file needs {name}: run `pip install {package or name}`, "
+            "or install paceline's extra `io`"
         ) from error

@@ -46,15 +46,20 @@ class Heart(Lattice):
         return int(cells[np.linalg.norm(self.positions[cells] - point_mm, axis=1).argmin()])
 
     def cell_of(self, site: Site) -> int:
-        """The cell of the site's wall whose coordinates are closest to it."""
-        cells = np.flatnonzero(self.wall == WALLS.index(site.wall))
-        turn = (self.angle_deg[cells] - site.angle_deg + 180) % 360 - 180
-        depth = self.depth[cells]
-        # Papillary muscles share the coordinates of the endocardium behind them, so find the place in
-        # mid-wall first, and go to the depth from there. The weights are about the mm in a unit of each.
-        miss = (80 * (self.height[cells] - site.height)) ** 2 + (0.5 * turn) ** 2 + (20 * (depth - 0.5)) ** 2
-        offset = self.positions[cells] - self.positions[cells[miss.argmin()]]
-        return int(cells[(np.vecdot(offset, offset) + (60 * (depth - site.depth)) ** 2).argmin()])
+        return nearest_to_site(site, self.positions, self.wall, self.height, self.angle_deg, self.depth)
+
+
+def nearest_to_site(
+    site: Site, positions: Array, wall: Array, height: Array, angle_deg: Array, depth: Array
+) -> int:
+    """The cell of the site's wall whose coordinates are closest to it."""
+    cells = np.flatnonzero(wall == WALLS.index(site.wall))
+    turn, depth = (angle_deg[cells] - site.angle_deg + 180) % 360 - 180, depth[cells]
+    # Papillary muscles share the coordinates of the endocardium behind them, so find the place in
+    # mid-wall first, and go to the depth from there. The weights are about the mm in a unit of each.
+    miss = (80 * (height[cells] - site.height)) ** 2 + (0.5 * turn) ** 2 + (20 * (depth - 0.5)) ** 2
+    offset = positions[cells] - positions[cells[miss.argmin()]]
+    return int(cells[(np.vecdot(offset, offset) + (60 * (depth - site.depth)) ** 2).argmin()])
 
 
 def build_heart(volume: Volume, spacing_mm: float) -> Heart:

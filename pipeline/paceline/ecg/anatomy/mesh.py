@@ -74,6 +74,28 @@ class Mesh:
         used, renumbered = np.unique(triangles, return_inverse=True)
         return Mesh(self.points[used], renumbered.reshape(-1, 3))
 
+    def pieces(self) -> list["Mesh"]:
+        count, piece = connected_components(self.adjacency)
+        return [self.keeping(self.triangles[piece[self.triangles[:, 0]] == i]) for i in range(count)]
+
+    def section(self, axis: int, level_mm: float) -> Array:
+        """The segments, each with two ends, in which a plane across `axis` cuts the surface."""
+        start, end = self.points[self.half_edges].swapaxes(0, 1)
+        cut = (start[:, axis] < level_mm) != (end[:, axis] < level_mm)
+        start, along = start[cut], (end - start)[cut]
+        return np.reshape(start + along * ((level_mm - start[:, axis]) / along[:, axis])[:, None], (-1, 2, 3))
+
+    def nearest(self, points: Array) -> Array:
+        """The point of the surface that is nearest to each of `points`."""
+        corners = self.corners
+        centres = corners.mean(axis=1)
+        radii = np.linalg.norm(corners - centres[:, None], axis=2).max(axis=1)
+        found = np.empty((len(points), 3))
+        for i, point in enumerate(points):
+            distances = np.linalg.norm(centres - point, axis=1)
+            found[i] = point + _nearest_to_origin(corners[distances - radii <= distances.min()] - point)
+        return found
+
     def outward(self) -> "Mesh":
         return self if self.volume > 0 else Mesh(self.points, self.triangles[:, ::-1])
 
@@ -91,6 +113,17 @@ class Mesh:
         a, b, c = unit(self.corners - point).swapaxes(0, 1)
         half_angles = np.arctan2(np.vecdot(a, np.cross(b, c)), 1 + np.vecdot(a, b + c) + np.vecdot(b, c))
         return bool(half_angles.sum() > np.pi)
+
+
+def _nearest_to_origin(corners: Array) -> Array:
+    """It lies on an edge, or is the foot of the perpendicular within a triangle."""
+    along = np.roll(corners, -1, axis=1) - corners
+    share = np.clip(-np.vecdot(corners, along) / np.vecdot(along, along), 0, 1)
+    normals = unit(np.cross(along[:, 0], along[:, 1]))
+    feet = np.vecdot(corners[:, 0], normals)[:, None] * normals
+    within = (np.vecdot(np.cross(corners, along), normals[:, None]) > 0).all(axis=1)
+    candidates = np.vstack([(corners + share[..., None] * along).reshape(-1, 3), feet[within]])
+    return np.asarray(candidates[np.vecdot(candidates, candidates).argmin()])
 
 
 def join(meshes: list[Mesh]) -> Mesh:
@@ -114,7 +147,7 @@ def describe_place(point: Array) -> str:
 
 
 def check_closed(mesh: Mesh, name: str) -> None:
-    """Refuse a mesh that is not one closed surface with a consistent winding."""
+    """Refuse a mesh that is not closed, with a consistent winding."""
     adjacency = mesh.adjacency
     sharing = (adjacency + adjacency.T).tocoo()
     directed = adjacency.tocoo()
@@ -126,9 +159,6 @@ def check_closed(mesh: Mesh, name: str) -> None:
         if len(starts):
             place = describe_place(mesh.points[starts[0]])
             raise InputError(f"{name} {fault} near {place}: {remedy} in a mesh editor")
-    pieces, _ = connected_components(adjacency)
-    if pieces > 1:
-        raise InputError(f"{name} has {pieces} separate surfaces: keep the outer skin alone")
 
 
 def find_crossing(mesh: Mesh, other: Mesh) -> Array | None:

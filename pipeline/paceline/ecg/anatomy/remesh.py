@@ -29,10 +29,17 @@ class Shape:
         self.mesh, self._normals, self._tree = mesh, mesh.normals, KDTree(mesh.points)
 
     def project(self, points: Array) -> Array:
+        height, normals = self._above(points)
+        return np.asarray(points - height[:, None] * normals)
+
+    def distance(self, points: Array) -> Array:
+        """Negative inside."""
+        return self._above(points)[0]
+
+    def _above(self, points: Array) -> tuple[Array, Array]:
         _, nearest = self._tree.query(points)
         normals = self._normals[nearest]
-        height = np.vecdot(points - self.mesh.points[nearest], normals)
-        return np.asarray(points - height[:, None] * normals)
+        return np.vecdot(points - self.mesh.points[nearest], normals), normals
 
 
 def remesh(mesh: Mesh, nodes: int, length: EdgeLength = _even, pins: Array | None = None) -> Mesh:

@@ -32,6 +32,11 @@ class Surfaces(Mesh):
         surface = np.repeat(np.arange(len(meshes)), [len(mesh.points) for mesh in meshes])
         return cls(whole.points, whole.triangles, surface)
 
+    def with_lungs(self, lungs: list[Mesh]) -> "Surfaces":
+        whole = join([self, *lungs])
+        surface = np.pad(self.surface, (0, len(whole.points) - len(self.points)), constant_values=LUNG)
+        return Surfaces(whole.points, whole.triangles, surface)
+
     def only(self, *surfaces: int) -> "Surfaces":
         """Their nodes keep their order."""
         kept = np.isin(self.surface, surfaces)

@@ -11,8 +11,11 @@ from scipy import ndimage
 
 from paceline.ecg.anatomy.mesh import Mesh
 from paceline.runtime.arrays import Array
+from paceline.runtime.errors import InputError
 
 ELECTRODES = ("RA", "LA", "LL", "RL", "V1", "V2", "V3", "V4", "V5", "V6")
+TO_LPS = {"LPS": np.array([1.0, 1.0, 1.0]), "RAS": np.array([-1.0, -1.0, 1.0])}
+UNIT_MM = {"mm": 1.0, "cm": 10.0, "m": 1000.0}
 MARGIN_MM = 12  # empty voxels around the heart, so that it can be grown and smoothed
 
 
@@ -59,6 +62,11 @@ class Anatomy:
     heart: Volume
     torso: Mesh
     electrodes: Array  # in the order of ELECTRODES
+
+
+def check_extent(name: str, extent_mm: float, limits: tuple[int, int], remedy: str) -> None:
+    if not limits[0] <= extent_mm <= limits[1]:
+        raise InputError(f"{name} is {extent_mm:.4g} mm across, not {limits[0]} to {limits[1]}: {remedy}")
 
 
 def distance_to(mask: Array) -> Array:

@@ -1,0 +1,81 @@
+"""Reading a heart from a NIfTI label map."""
+
+import itertools
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+
+from paceline.ecg.anatomy.volume import TO_LPS, Part, Volume, check_extent
+from paceline.ecg.subject_keys import Labels
+from paceline.runtime.arrays import Array
+from paceline.runtime.errors import InputError, import_io
+
+HEART_EXTENT_MM = (30, 300)
+
+
+def read_labels(path: Path, labels: Labels) -> Volume:
+    """Resampled to 1 mm along the axes of LPS."""
+    values, to_lps = _read_nifti(path)
+    parts = np.zeros(values.shape, np.uint8)
+    for part in Part:
+        numbers = getattr(labels, part.name.lower())
+        found = np.isin(values, numbers)
+        if not found.any():
+            held = [f"{number:.0f}" for number in np.unique(values)]
+            raise InputError(
+                f"{path} has no voxel labelled {list(numbers)}: correct anatomy.labels.{part.name.lower()}. "
+                f"It holds {', '.join(held[:30])}{' and more' if held[30:] else ''}"
+            )
+        parts[found] = part
+
+    (box,) = ndimage.find_objects(np.minimum(parts, 1))
+    extent = max((axis.stop - axis.start) * np.linalg.norm(to_lps[:, i]) for i, axis in enumerate(box))
+    check_extent(f"the heart in {path}", extent, HEART_EXTENT_MM, "check its voxel size and anatomy.labels")
+    to_lps[:, 3] = to_lps @ [*(axis.start for axis in box), 1]
+    volume = _resample(parts[box], to_lps)
+    for part in Part:
+        if not volume.mask(part).any():
+            raise InputError(f"the {part.name.lower()} in {path} is under 1 mm across: check anatomy.labels")
+    return volume.cropped()
+
+
+def _read_nifti(path: Path) -> tuple[Array, Array]:
+    """Whole numbers, and the 3 x 4 matrix from their indices to mm in LPS."""
+    nibabel = import_io("nibabel")
+    try:
+        image = nibabel.squeeze_image(nibabel.load(path))
+        values = np.asanyarray(image.dataobj)
+        placed = image.header["sform_code"] or image.header["qform_code"]
+        unit_mm = {"meter": 1e3, "micron": 1e-3}.get(image.header.get_xyzt_units()[0], 1.0)
+    except Exception as error:  # a damaged file raises whatever its decoder meets first
+        raise InputError(f"{path} is not a NIfTI label map that can be read: {error}") from error
+    if values.ndim != 3 or values.dtype.kind not in "iuf":
+        raise InputError(
+            f"{path} does not hold one number for each voxel of a volume: save one 3-D label map"
+        )
+    if not placed or not np.isfinite(image.affine).all() or not np.linalg.det(image.affine):
+        raise InputError(
+            f"{path} has no usable sform or qform, so its place in the body is unknown: save it with one"
+        )
+    if values.dtype.kind == "f":
+        exact = np.nan_to_num(values)
+        values = np.rint(exact)
+        # Between labels 2 and 4 lies 3, which may be another chamber.
+        if len(blended := exact[abs(exact - values) > 0.1]):
+            raise InputError(
+                f"{path} holds values such as {blended[0]:.2f}, which are not labels: "
+                "if it was resampled, do that again with nearest-neighbour interpolation"
+            )
+    return values, image.affine[:3] * TO_LPS["RAS"][:, None] * unit_mm
+
+
+def _resample(parts: Array, to_lps: Array) -> Volume:
+    corners = np.array(list(itertools.product(*[(-1, size) for size in parts.shape], [1]))) @ to_lps.T
+    # The new grid passes through a voxel's centre, so a map that is already at 1 mm is copied exactly.
+    origin = corners[0] + np.floor(corners.min(axis=0) - corners[0])
+    shape = np.ceil(corners.max(axis=0) - origin).astype(int) + 1
+    inverse = np.linalg.inv(to_lps[:, :3])
+    offset = inverse @ (origin - to_lps[:, 3])
+    resampled = ndimage.affine_transform(parts, inverse, offset, tuple(shape), order=0, mode="grid-constant")
+    return Volume(resampled, origin)
