@@ -1,6 +1,8 @@
-"""Textbook criteria for a normal ECG, judged on the leads alone and without paceline's own measurements."""
+"""Textbook criteria for each case, judged on the leads alone and without paceline's own measurements."""
 
 import numpy as np
+import pytest
+from scipy.signal import find_peaks
 
 
 def read_leads(result):
@@ -11,10 +13,10 @@ def read_leads(result):
     }
 
 
-def qrs_spans(leads):
-    """Start and end in ms of each complex: where the leads move at over 5% of their greatest speed."""
+def qrs_spans(leads, share=0.05):
+    """Start and end in ms of each complex: where the leads move at over `share` of their top speed."""
     speed = np.linalg.norm(np.gradient(np.array(list(leads.values())), axis=1), axis=0)
-    fast = np.flatnonzero(speed > 0.05 * speed.max())
+    fast = np.flatnonzero(speed > share * speed.max())
     runs = np.split(fast, np.flatnonzero(np.diff(fast) > 8) + 1)
     return [
         (run[0], run[-1])
@@ -25,6 +27,145 @@ def qrs_spans(leads):
 
 def qrs_ms(result):
     return np.median([end - start for start, end in qrs_spans(read_leads(result))])
+
+
+def intervals_ms(result):
+    return np.diff([start for start, _ in qrs_spans(read_leads(result))])
+
+
+class Beat:
+    """One complex and the waves about it. The leads are 0 while the heart rests, as on the TP segment."""
+
+    def __init__(self, result, number=1, share=0.05):
+        leads = read_leads(result)
+        spans = qrs_spans(leads, share)
+        start, end = spans[number]
+        size = np.linalg.norm(list(leads.values()), axis=0)
+        self.qrs_ms = end - start
+        self.qrs = {name: lead[start : end + 1] for name, lead in leads.items()}
+        self.st = {name: lead[end + 20 : end + 61] for name, lead in leads.items()}
+        t_wave = slice(end + 60, start + 600)
+        self.t = {name: lead[t_wave.start + size[t_wave].argmax()] for name, lead in leads.items()}
+        qt_ms = t_wave.start + np.flatnonzero(size[t_wave] > 0.1 * size[t_wave].max())[-1] - start
+        self.qtc_ms = qt_ms / ((spans[1][0] - spans[0][0]) / 1000) ** (1 / 3)
+        before = size[max(start - 300, 0) : start]
+        self.pr_ms = len(before) - np.argmax(before > 0.02)
+
+    def is_negative(self, name):
+        wave = self.qrs[name]
+        return wave.sum() < 0 and -wave.min() > 2 * wave.max()
+
+    def has_t_opposite(self, *names):
+        return all(self.t[name] * np.sign(self.qrs[name].sum()) < -0.05 for name in names)
+
+
+def assert_wpw(result):
+    beat = Beat(result, share=0.1)  # stricter, lest the end of P count as QRS
+    assert beat.pr_ms < 120
+    assert beat.qrs_ms > 120
+    for name in ("I", "V5", "V6"):  # the delta wave: a normal R climbs this far in 10 ms
+        wave = beat.qrs[name]
+        assert np.argmax(wave > wave.max() / 2) - np.argmax(wave > wave.max() / 10) > 25
+
+
+def assert_lbbb(result):
+    beat = Beat(result)
+    assert beat.qrs_ms >= 120
+    for name in ("I", "V5", "V6"):
+        wave = beat.qrs[name]
+        assert wave.min() > -0.05
+        assert wave.argmax() > 60
+        assert np.sum(wave > 0.1) > 80
+    assert beat.is_negative("V1")
+    assert beat.has_t_opposite("I", "aVL", "V1", "V2", "V6")
+
+
+def assert_rbbb(result):
+    beat = Beat(result)
+    assert beat.qrs_ms >= 120
+    v1 = beat.qrs["V1"]
+    r, s, r_prime = v1[: v1.argmin()].max(), -v1.min(), v1[v1.argmin() :].max()
+    assert 0.05 < r < r_prime / 2
+    assert 0.05 < s < r_prime
+    for name in ("I", "V6"):
+        wave = beat.qrs[name]
+        assert np.sum(wave[wave.argmax() :] < -0.02) > 40
+
+
+def assert_av_block_1(result):
+    assert Beat(result).pr_ms > 200
+    assert intervals_ms(result) == pytest.approx(60_000 / 70, abs=4)
+
+
+def assert_av_block_3(result):
+    leads = read_leads(result)
+    starts = np.array(qrs_spans(leads))[:, 0]
+    assert len(starts) >= 4
+    assert np.ptp(np.diff(starts)) < 5
+    assert 30 <= 60_000 / np.diff(starts).mean() <= 50
+    bare = leads["II"].copy()
+    for start in starts:
+        bare[start - 10 : start + 400] = np.nan
+    p_waves, _ = find_peaks(bare, height=0.05, distance=300)
+    cycles = np.diff(p_waves) * 70 / 60_000  # some hide in a complex or its T wave
+    assert len(p_waves) >= 4
+    assert cycles == pytest.approx(cycles.round(), abs=0.06)
+    assert np.ptp([start - p_waves[p_waves < start].max() for start in starts]) > 200
+
+
+def assert_pvc(result):
+    normal, early, *later = intervals_ms(result)
+    assert early < 0.7 * normal
+    assert early + later[0] == pytest.approx(2 * normal, abs=4)
+    beat = Beat(result, 2)
+    assert beat.qrs_ms >= 120
+    assert beat.has_t_opposite("I", "II", "aVF", "V1", "V2", "V6")
+    assert Beat(result, 3).qrs_ms <= 110
+
+
+def assert_rv_paced(result):
+    assert intervals_ms(result) == pytest.approx(1000, abs=10)
+    beat = Beat(result)
+    assert beat.qrs_ms >= 120
+    assert all(map(beat.is_negative, ("V1", "II", "III", "aVF")))
+    assert beat.has_t_opposite("I", "II", "III", "aVF", "V1")
+
+
+def assert_stemi_anterior(result):
+    st = Beat(result).st
+    assert min(st["V2"].min(), st["V3"].min()) >= 0.2
+
+
+def assert_stemi_inferior(result):
+    st = Beat(result).st
+    assert min(st[name].min() for name in ("II", "III", "aVF")) >= 0.1
+    assert st["aVL"].max() <= -0.05
+
+
+def assert_long_qt(result):
+    assert Beat(result).qtc_ms >= 480
+
+
+def assert_flutter(result):
+    leads = read_leads(result)
+    spans = qrs_spans(leads)
+    for name in ("II", "III", "aVF"):
+        for (start, _), (following, _) in zip(spans[1:], spans[2:], strict=False):
+            assert np.ptp(leads[name][start + 400 : following - 10]) > 0.1
+    start, following = spans[-2][0], spans[-1][0]
+    waves = leads["II"][start + 400 : following - 10]
+    lags = np.arange(120, 330)
+    cycle_ms = lags[np.argmin([np.std(waves[lag:] - waves[:-lag]) for lag in lags])]
+    assert 240 <= 60_000 / cycle_ms <= 340
+    assert intervals_ms(result)[1:] == pytest.approx(4 * cycle_ms, abs=12)
+    assert qrs_ms(result) < 120
+
+
+def assert_vt(result):
+    intervals = intervals_ms(result)[1:]
+    assert intervals.max() < 60_000 / 120
+    assert intervals.sum() > 3500
+    assert qrs_ms(result) >= 120
 
 
 def assert_normal_sinus(result):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from criteria import assert_normal_sinus, qrs_ms, qrs_spans, read_leads
+from criteria import assert_normal_sinus, intervals_ms, qrs_ms
 from harness import assert_at_most
 from paceline.ecg import load_case, simulate
 from paceline.ecg.measure import measure
@@ -9,10 +9,6 @@ from paceline.ecg.measure import measure
 
 def leads_of(case, **changes):
     return simulate(load_case(case, outputs="leads", windows_per_task=100, **changes), device="cpu")
-
-
-def intervals_ms(result):
-    return np.diff([start for start, _ in qrs_spans(read_leads(result))])
 
 
 def rms_change(changed, original):
