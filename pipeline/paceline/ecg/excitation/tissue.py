@@ -14,7 +14,7 @@ ISCHAEMIC_APD_LOSS = 0.25
 ISCHAEMIC_AMPLITUDE_LOSS = 0.35
 
 # However many regions overlap. A shorter action potential would begin to fall before it has risen.
-SLOWEST_M_S = 0.01
+SLOWEST_M_S, FASTEST_M_S = 0.01, 5
 SHORTEST_APD_MS = 50
 
 
@@ -37,7 +37,7 @@ def build_tissue(heart: Heart, case: Case) -> Tissue:
         healthy = np.select(
             [purkinje, heart.ventricular], [ventricles.purkinje_speed_m_s, in_wall_m_s], atria.speed_m_s
         )
-        return np.asarray(np.maximum(healthy * speed, SLOWEST_M_S))
+        return np.asarray(np.clip(healthy * speed, SLOWEST_M_S, FASTEST_M_S))
 
     return Tissue(
         chamber=heart.ventricular,
