@@ -105,7 +105,7 @@ def assert_av_block_3(result):
     assert 30 <= 60_000 / np.diff(starts).mean() <= 50
     bare = leads["II"].copy()
     for start in starts:
-        bare[start - 10 : start + 400] = np.nan
+        bare[start - 10 : start + 480] = np.nan
     p_waves, _ = find_peaks(bare, height=0.05, distance=300)
     cycles = np.diff(p_waves) * 70 / 60_000  # some hide in a complex or its T wave
     assert len(p_waves) >= 4

@@ -29,7 +29,7 @@ def cells_in(heart: Heart, name: str, region: Region) -> Array:
         inside &= meets
         if not inside.any():
             raise InputError(
-                f"regions.{name} holds no cell: none in its walls is left by its {key}. "
+                f"regions.{name} holds no cell: none fits both its {key} and its other keys. "
                 "Widen or move the region, or use a finer spacing_mm"
             )
     return inside
