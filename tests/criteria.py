@@ -1,5 +1,7 @@
 """Textbook criteria for each case, judged on the leads alone and without paceline's own measurements."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from scipy.signal import find_peaks
@@ -150,7 +152,7 @@ def assert_flutter(result):
     leads = read_leads(result)
     spans = qrs_spans(leads)
     for name in ("II", "III", "aVF"):
-        for (start, _), (following, _) in zip(spans[1:], spans[2:], strict=False):
+        for (start, _), (following, _) in pairwise(spans[1:]):
             assert np.ptp(leads[name][start + 400 : following - 10]) > 0.1
     start, following = spans[-2][0], spans[-1][0]
     waves = leads["II"][start + 400 : following - 10]
