@@ -82,6 +82,13 @@ def test_an_ectopic_beat_is_counted_but_not_measured():
     assert (result.pr_ms, result.qrs_ms) == pytest.approx((160, 90), abs=10)
 
 
+def test_bigeminy_has_its_mean_rate_and_the_intervals_of_its_sinus_beats():
+    starts = np.arange(400, 7500, 1600)
+    result = measured(drawn(starts, starts - 160) + drawn(starts[:-1] + 520, [], qrs_ms=160, angle_deg=-100))
+    assert result.rate_bpm == pytest.approx(75, abs=0.5)
+    assert (result.pr_ms, result.qrs_ms, result.qt_ms) == pytest.approx((160, 90, 380), abs=10)
+
+
 def test_st_is_read_against_the_tp_segment():
     starts = np.arange(400, 7500, 800)
     ecg_mv = drawn(starts, starts - 160)

@@ -7,8 +7,8 @@ import click
 
 from paceline import __version__
 from paceline.cli.doctor import doctor
-from paceline.cli.results import plot, show
-from paceline.cli.run import cases, ecg, flow
+from paceline.cli.results import export, plot, show
+from paceline.cli.run import cases, ecg, flow, sweep
 from paceline.runtime.errors import InputError, RunError
 
 
@@ -22,7 +22,7 @@ class _Commands(click.Group):
             ctx.exit(2 if isinstance(error, InputError) else 1)
 
 
-@click.group("paceline", cls=_Commands, commands=[ecg, flow, cases, show, plot, doctor])
+@click.group("paceline", cls=_Commands, commands=[ecg, flow, sweep, cases, show, plot, export, doctor])
 @click.version_option(__version__)
 def main() -> None:
     """Simulate ECGs and gas flows on unequal CPUs and GPUs. For research and teaching, not diagnosis."""

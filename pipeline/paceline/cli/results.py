@@ -4,7 +4,7 @@ import importlib
 import json
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 def _part(result: "xr.Dataset", name: str) -> ModuleType:
     """Each simulation has `summary` with `summarise` and `describe`, and `plots` with `VIEWS`."""
-    return importlib.import_module(f"paceline.{'flow' if result.attrs['kind'] == 'flow' else 'ecg'}.{name}")
+    prefix = {"flow": "flow.", "sweep": "ecg.sweep_"}.get(result.attrs["kind"], "ecg.")
+    return importlib.import_module(f"paceline.{prefix}{name}")
 
 
 def echo_lines(lines: list[tuple[str, str]]) -> None:
@@ -42,6 +43,8 @@ def draw(result: "xr.Dataset", store: Path, view: str | None = None, output: Pat
     from paceline.runtime.cases import suggest
 
     views = _part(result, "plots").VIEWS
+    if result.attrs["kind"] == "run":  # of a sweep, which keeps only the leads
+        views = {name: views[name] for name in ("leads", "vectorcardiogram")}
     first = next(iter(views))
     view = view or first
     if view not in views:
@@ -78,13 +81,20 @@ def show(store: Path, as_json: bool) -> None:
 @click.argument("store", type=Path)
 @click.option(
     "--view",
-    help="ECG: leads (default), activation or anatomy. "
+    help="ECG: leads (default), activation, repolarisation, body-surface, animation, vectorcardiogram "
+    "or anatomy. Sweep: leads (default) or measurements. "
     "Flow: fields (default), streamlines, schlieren or animation.",
+)
+@click.option(
+    "--start-ms", type=float, metavar="MS", help="Begin an ECG's view at this time, as for a later beat."
+)
+@click.option(
+    "--run", type=int, metavar="N", help="Draw the leads or vectorcardiogram of one run of a sweep."
 )
 @click.option(
     "-o", "--output", type=Path, metavar="FILE", help="The picture to write.  [default: beside the store]"
 )
-def plot(store: Path, view: str | None, output: Path | None) -> None:
+def plot(store: Path, view: str | None, start_ms: float | None, run: int | None, output: Path | None) -> None:
     """Draw a picture of a store. For the view `anatomy`, STORE may also be an ECG case's name or file."""
     from paceline.runtime.store import open_store
 
@@ -93,4 +103,49 @@ def plot(store: Path, view: str | None, output: Path | None) -> None:
 
         click.echo(f"Wrote {draw(anatomy_of(store), Path(store.stem), view, output)}")
         return
-    click.echo(f"Wrote {draw(open_store(store), store, view, output)}")
+    result, name = open_store(store), store.name.removesuffix(".zarr")
+    if run is not None:
+        from paceline.ecg.sweep_dataset import one_run
+
+        result, name = one_run(result, run), f"{name}-run-{run}"
+    if start_ms is not None:
+        if result.attrs["kind"] == "flow":
+            raise InputError("--start-ms is for ECGs, and this store holds a flow: leave it out")
+        last_ms = 1000 * float(result.time[-1])
+        if not 0 <= start_ms <= last_ms:
+            raise InputError(f"--start-ms cannot be {start_ms:g}: give a time from 0 to {last_ms:g}")
+        result, name = result.sel(time=slice(start_ms / 1000 - 1e-9, None)), f"{name}-from-{start_ms:g}"
+    click.echo(f"Wrote {draw(result, store.parent / name, view, output)}")
+
+
+@click.command()
+@click.argument("store", type=Path)
+@click.option("--format", required=True, type=click.Choice(["wfdb", "edf", "csv", "vtk"]))
+@click.option(
+    "-o",
+    "--output",
+    "path",
+    required=True,
+    type=Path,
+    metavar="PATH",
+    help="The file or WFDB record to write; for VTK or a whole sweep, the folder.",
+)
+@click.option(
+    "--rate",
+    "rate_hz",
+    type=int,
+    metavar="HZ",
+    help="Samples a second.  [default: 500; for VTK, every window]",
+)
+@click.option("--run", type=int, metavar="N", help="Only this run of a sweep.")
+@click.option("--overwrite", is_flag=True, help="Replace files of the same names.")
+def export(store: Path, **options: Any) -> None:
+    """Write an ECG or a sweep for other programs to read."""
+    from paceline import ecg
+
+    files = ecg.export(store, **options)
+    click.echo(
+        f"Wrote {' and '.join(map(str, files))}"
+        if len(files) < 3
+        else f"Wrote {len(files):,} files in {options['path']}"
+    )

@@ -2,14 +2,60 @@
 
 import contextlib
 import importlib
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from paceline.cli.results import draw, echo_lines, summary_lines
-from paceline.runtime.errors import InputError
+from paceline.runtime.errors import InputError, RunError
 from paceline.scheduling.policies import DEFAULT_POLICY, POLICIES
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+def _run_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in [
+        click.option("--overwrite", is_flag=True, help="Replace a finished store."),
+        click.option(
+            "--policy", type=click.Choice(list(POLICIES)), default=DEFAULT_POLICY, show_default=True
+        ),
+        click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, not on this machine."),
+        click.option(
+            "--device", type=click.Choice(["auto", "cpu", "gpu"]), default="auto", show_default=True
+        ),
+        click.option(
+            "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Change a key of the case."
+        ),
+        click.option(
+            "-o", "--output", type=Path, metavar="STORE", help="The Zarr store.  [default: <case>.zarr]"
+        ),
+    ]:
+        command = option(command)
+    return command
+
+
+def _run(
+    simulation: str,
+    call: str,
+    case: str,
+    output: Path | None,
+    settings: tuple[str, ...],
+    scheduler: str | None,
+    **options: Any,
+) -> "xr.Dataset":
+    from paceline.runtime.cases import parse_setting
+    from paceline.runtime.cluster import connect
+
+    package = importlib.import_module(f"paceline.{simulation}")
+    loaded = package.load_case(case, **dict(map(parse_setting, settings)))
+    store = output or Path(f"{Path(case).stem}.zarr")
+    with connect(scheduler) if scheduler else contextlib.nullcontext() as client:
+        result: xr.Dataset = getattr(package, call)(loaded, store=store, client=client, **options)
+    echo_lines([*summary_lines(result), ("Wrote", f"{store} and {draw(result, store)}")])
+    return result
 
 
 def _run_command(simulation: str, default_case: str, purpose: str) -> click.Command:
@@ -17,32 +63,34 @@ def _run_command(simulation: str, default_case: str, purpose: str) -> click.Comm
         simulation, help=f"{purpose} CASE is a built-in name (default: {default_case}) or a TOML file."
     )
     @click.argument("case", default=default_case)
-    @click.option(
-        "-o", "--output", type=Path, metavar="STORE", help="The Zarr store.  [default: <case>.zarr]"
-    )
-    @click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Change a key of the case.")
-    @click.option("--device", type=click.Choice(["auto", "cpu", "gpu"]), default="auto", show_default=True)
-    @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, not on this machine.")
-    @click.option("--policy", type=click.Choice(list(POLICIES)), default=DEFAULT_POLICY, show_default=True)
-    @click.option("--overwrite", is_flag=True, help="Replace a finished store.")
-    def run(
-        case: str, output: Path | None, settings: tuple[str, ...], scheduler: str | None, **options: Any
-    ) -> None:
-        from paceline.runtime.cases import parse_setting
-        from paceline.runtime.cluster import connect
-
-        package = importlib.import_module(f"paceline.{simulation}")
-        loaded = package.load_case(case, **dict(map(parse_setting, settings)))
-        store = output or Path(f"{Path(case).stem}.zarr")
-        with connect(scheduler) if scheduler else contextlib.nullcontext() as client:
-            result = package.simulate(loaded, store=store, client=client, **options)
-        echo_lines([*summary_lines(result), ("Wrote", f"{store} and {draw(result, store)}")])
+    @_run_options
+    def run(**options: Any) -> None:
+        _run(simulation, "simulate", **options)
 
     return run
 
 
 ecg = _run_command("ecg", "sinus", "Simulate an ECG.")
 flow = _run_command("flow", "pulse", "Simulate a gas flow.")
+
+
+@click.command()
+@click.argument("case")
+@click.option(
+    "--vary",
+    multiple=True,
+    metavar="KEY=V1,V2,...|KEY=LOW:HIGH",
+    help="Values or a range for a key. Repeat it for more keys.",
+)
+@click.option("--samples", type=int, metavar="N", help="Draw N runs at random.  [default: every combination]")
+@click.option("--seed", type=int, default=0, metavar="N", show_default=True, help="The seed of the draw.")
+@_run_options
+def sweep(vary: tuple[str, ...], **options: Any) -> None:
+    """Simulate many ECGs into one store, with some keys varied. CASE is a built-in name or a TOML file."""
+    from paceline.ecg.sweep_plan import parse_vary
+
+    if all(_run("ecg", "sweep", vary=parse_vary(vary), **options).failure.values):
+        raise RunError("every run failed, for the reasons above")
 
 
 @click.command()

@@ -17,8 +17,24 @@ _HALF_MS, _SLACK_MS = 70, 40  # so much of two complexes is compared, with shift
 @dataclass(frozen=True)
 class Beats:
     complexes_ms: Array  # the middle of every complex
-    typical: Array  # which of them have the commonest shape
+    typical: Array  # which of them have the commonest shape, or are otherwise chosen
     aligned_mv: Array  # those, by beat, ms and lead, with the complex at BEFORE_MS; NaN beyond the record
+
+    def rr_ms(self) -> float | None:
+        """The median between typical neighbours; without any, as in bigeminy, the mean between all."""
+        intervals_ms = np.diff(self.complexes_ms)
+        if (usual := self.typical[:-1] & self.typical[1:]).any():
+            return float(np.median(intervals_ms[usual]))
+        return float(intervals_ms.mean()) if len(intervals_ms) else None
+
+    def neighbours_ms(self) -> tuple[int, int]:
+        """How long before and after a typical complex the next ones come."""
+        intervals_ms = np.diff(self.complexes_ms)
+        before, after = (
+            int(np.median(intervals_ms[own])) if own.any() else 2 * AFTER_MS
+            for own in (self.typical[1:], self.typical[:-1])
+        )
+        return before, after
 
     def median_mv(self) -> Array:
         """Noise, and waves that keep no time with the complexes, drop out of it."""
@@ -42,7 +58,7 @@ def find_beats(ecg_mv: Array) -> Beats | None:
     if not whole.any():
         return None
     peaks = peaks[whole]
-    shapes = _around(velocity(ecg_mv, 6), peaks, _HALF_MS + _SLACK_MS, _HALF_MS + _SLACK_MS)
+    shapes = around(velocity(ecg_mv, 6), peaks, _HALF_MS + _SLACK_MS, _HALF_MS + _SLACK_MS)
     shifted = np.lib.stride_tricks.sliding_window_view(np.nan_to_num(shapes), 2 * _HALF_MS, axis=1)
     sizes = np.sqrt(np.einsum("bslt,bslt->bs", shifted, shifted))
 
@@ -55,7 +71,7 @@ def find_beats(ecg_mv: Array) -> Beats | None:
     cosines = max(map(likeness, candidates), key=lambda each: np.sum(each.max(axis=1) > SAME_SHAPE))
     typical = cosines.max(axis=1) > SAME_SHAPE
     peaks = np.where(typical, peaks + cosines.argmax(axis=1) - _SLACK_MS, peaks)
-    aligned = _around(ecg_mv, peaks[typical], BEFORE_MS, AFTER_MS)
+    aligned = around(ecg_mv, peaks[typical], BEFORE_MS, AFTER_MS)
     # The baseline wanders from beat to beat, but their complexes have the same mean.
     aligned -= np.nanmean(aligned[:, BEFORE_MS - _HALF_MS : BEFORE_MS + _HALF_MS], axis=1, keepdims=True)
     return Beats(peaks, typical, aligned)
@@ -67,7 +83,7 @@ def _sharpness(ecg_mv: Array) -> Array:
     return np.asarray(ndimage.gaussian_filter1d(np.linalg.norm(band, axis=1), 22, mode="constant"))
 
 
-def _around(values: Array, moments: Array, before: int, after: int) -> Array:
+def around(values: Array, moments: Array, before: int, after: int) -> Array:
     ms = moments[:, None] + np.arange(-before, after)
     inside = (ms >= 0) & (ms < len(values))
     return np.where(inside[..., None], values.take(ms, axis=0, mode="clip"), np.nan)

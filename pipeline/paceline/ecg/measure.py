@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from paceline.ecg.beats import BEFORE_MS, Beats, find_beats, velocity
+from paceline.ecg.beats import AFTER_MS, BEFORE_MS, Beats, around, find_beats, velocity
 from paceline.ecg.leads import LEADS
-from paceline.runtime.arrays import Array
+from paceline.runtime.arrays import Array, resample
 
 LONGEST_WINDOW_MS = 10  # coarser samples cannot resolve a QRS complex
 FAST_SHARE, SLUR_SHARE = 0.07, 0.02  # of the greatest speed in a complex
@@ -37,7 +37,7 @@ class Measurements:
 
 
 @dataclass(frozen=True)
-class MedianBeat:
+class Beat:
     """Moments are rows of `ecg_mv`. A wave that is hidden, cut off or unrelated to the QRS has none."""
 
     ecg_mv: Array  # every ms, less the baseline
@@ -49,11 +49,10 @@ class MedianBeat:
 
 def measure(time_s: Array, ecg_mv: Array) -> Measurements:
     """Measure evenly sampled leads, simulated or recorded: `ecg_mv` is by time and by lead, I to V6."""
-    beats = beats_of(time_s, ecg_mv)
+    beats = find_beats(_every_ms(time_s, ecg_mv))
     if beats is None or (beat := delineate(beats)) is None:
         return Measurements()
-    intervals_ms = np.diff(beats.complexes_ms)
-    rr_ms = float(np.median(intervals_ms)) if len(intervals_ms) else None
+    rr_ms = beats.rr_ms()
     qt_ms = beat.t_end and float(beat.t_end - beat.qrs_start)
     area = beat.ecg_mv[beat.qrs_start : beat.qrs_end + 1].sum(axis=0)
     # An augmented lead is sqrt(3) / 2 as long as a limb lead.
@@ -72,14 +71,26 @@ def measure(time_s: Array, ecg_mv: Array) -> Measurements:
     )
 
 
-def beats_of(time_s: Array, ecg_mv: Array) -> Beats | None:
-    if len(time_s) < 2 or round(1000 * (time_s[1] - time_s[0]), 6) > LONGEST_WINDOW_MS:
+def first_beat(time_s: Array, ecg_mv: Array) -> tuple[Array, Beat] | None:
+    """The first whole beat by itself, and the time in ms of each of its rows."""
+    ecg_mv = _every_ms(time_s, ecg_mv)
+    if (beats := find_beats(ecg_mv)) is None:
         return None
+    for middle in beats.complexes_ms:
+        alone = around(ecg_mv, middle[None], BEFORE_MS, AFTER_MS)
+        if beat := delineate(Beats(beats.complexes_ms, beats.complexes_ms == middle, alone)):
+            return 1000 * time_s[0] + max(middle - BEFORE_MS, 0) + np.arange(len(beat.ecg_mv)), beat
+    return None
+
+
+def _every_ms(time_s: Array, ecg_mv: Array) -> Array:
+    if len(time_s) < 2 or round(1000 * (time_s[1] - time_s[0]), 6) > LONGEST_WINDOW_MS:
+        return np.zeros((1, len(LEADS)))
     times = time_s[0] + np.arange(round((time_s[-1] - time_s[0]) * 1000) + 1) / 1000
-    return find_beats(np.column_stack([np.interp(times, time_s, lead) for lead in np.asarray(ecg_mv).T]))
+    return resample(time_s, ecg_mv, times)
 
 
-def delineate(beats: Beats) -> MedianBeat | None:
+def delineate(beats: Beats) -> Beat | None:
     """None if no complex is whole."""
     median = beats.median_mv()
     known = np.flatnonzero(np.isfinite(median[:, 0]))
@@ -90,17 +101,18 @@ def delineate(beats: Beats) -> MedianBeat | None:
         return None
 
     # A neighbouring beat bounds the search for T and P.
-    intervals_ms = np.diff(beats.complexes_ms)
-    rr_ms = int(np.median(intervals_ms)) if len(intervals_ms) else 2000
+    before_ms, after_ms = beats.neighbours_ms()
     level = ecg_mv[max(start - 8, 0) : start].mean(axis=0)
-    t_end = _t_end(ecg_mv[: start + rr_ms] - level, end + 40, start + max(rr_ms - 200, rr_ms * 3 // 4))
-    earliest = max(start - LONGEST_PR_MS, (t_end or end + 300) + 20 - rr_ms, 0)
+    t_end = _t_end(
+        ecg_mv[: start + after_ms] - level, end + 40, start + max(after_ms - 200, after_ms * 3 // 4)
+    )
+    earliest = max(start - LONGEST_PR_MS, (t_end or end + 300) + 20 - before_ms, 0)
     p_start = _p_start(ecg_mv[earliest:start], beats.aligned_mv[:, rows][:, earliest:start])
     if p_start is not None:  # the TP segment is the better baseline: the atria recover during PR
         p_start += earliest
         level = ecg_mv[max(p_start - 20, earliest) : p_start].mean(axis=0)
-        t_end = _t_end(ecg_mv[: p_start + rr_ms] - level, end + 40, p_start + rr_ms) or t_end
-    return MedianBeat(ecg_mv - level, p_start, start, end, t_end)
+        t_end = _t_end(ecg_mv[: p_start + after_ms] - level, end + 40, p_start + after_ms) or t_end
+    return Beat(ecg_mv - level, p_start, start, end, t_end)
 
 
 def _spans(moving: Array, pause_ms: int) -> list[slice]:

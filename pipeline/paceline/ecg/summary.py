@@ -9,13 +9,13 @@ import xarray as xr
 from paceline.ecg.measure import measure
 
 LEVEL_ST_MV = 0.05
-_MEASURES = {
-    "rate_bpm": "rate {:.0f} a minute",
-    "pr_ms": "PR {:.0f} ms",
-    "qrs_ms": "QRS {:.0f} ms",
-    "qt_ms": "QT {:.0f} ms",
-    "qtc_ms": "QTc {:.0f} ms",
-    "axis_deg": "axis {:.0f} degrees",
+LABELS = {
+    "rate_bpm": ("rate", "a minute"),
+    "pr_ms": ("PR", "ms"),
+    "qrs_ms": ("QRS", "ms"),
+    "qt_ms": ("QT", "ms"),
+    "qtc_ms": ("QTc", "ms"),
+    "axis_deg": ("axis", "degrees"),
 }
 
 
@@ -44,7 +44,11 @@ def summarise(result: xr.Dataset) -> dict[str, Any]:
 def describe(summary: dict[str, Any]) -> list[tuple[str, str]]:
     """A summary as labelled lines."""
     case, measured = summary["case"], summary["measurements"]
-    shown = [text.format(measured[name]) for name, text in _MEASURES.items() if measured[name] is not None]
+    shown = [
+        f"{label} {measured[name]:.0f} {units}"
+        for name, (label, units) in LABELS.items()
+        if measured[name] is not None
+    ]
     if measured["other_beats"]:
         shown.append("{other_beats} of {beats} beats of another shape".format(**measured))
     model = "{cells:,} cells at {spacing_mm:g} mm, {nodes:,} nodes, {windows:,} windows of {window_ms:g} ms"

@@ -24,3 +24,8 @@ def on_all_cores(function: Callable[[Item], Result], items: Iterable[Item]) -> l
     """`map` in threads, for set-up work that releases the GIL."""
     with threadpool_limits(1), ThreadPoolExecutor(CPU_COUNT) as pool:
         return list(pool.map(function, items))
+
+
+def resample(times: Array, columns: Array, new_times: Array) -> Array:
+    """Straight lines between the rows of `columns`, which keep their first and last values beyond `times`."""
+    return np.column_stack([np.interp(new_times, times, column) for column in np.asarray(columns).T])

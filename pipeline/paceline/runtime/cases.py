@@ -1,6 +1,7 @@
 """Loading cases: TOML files that build on one another, checked against a typed schema."""
 
 import difflib
+import functools
 import os
 import re
 import tomllib
@@ -18,11 +19,20 @@ Table = dict[str, Any]
 FilePath = Annotated[str, msgspec.Meta(extra={"file": True})]
 
 
+class BadKeyError(InputError):
+    """A key is unknown, or has a value that no other keys could make right."""
+
+
 class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A table of a case."""
 
 
 Case = TypeVar("Case", bound=Section)
+
+
+@functools.cache
+def _layout_of(kind: type[Section]) -> schema.Type:
+    return schema.type_info(kind)
 
 
 def builtin_cases(family: str = "*") -> dict[str, Path]:
@@ -53,17 +63,21 @@ def parse_setting(text: str) -> tuple[str, Any]:
     key, equals, value = (part.strip() for part in text.partition("="))
     if not key or not equals:
         raise InputError(f"--set takes KEY=VALUE, not {text!r}")
+    return key, parse_value(value)
+
+
+def parse_value(text: str) -> Any:
     try:
-        return key, tomllib.loads(f"value = {value}")["value"]
+        return tomllib.loads(f"value = {text}")["value"]
     except (tomllib.TOMLDecodeError, RecursionError):
-        return key, value
+        return text
 
 
 def load(
     kind: type[Case], family: str, default: str | None, source: Case | str | os.PathLike[str], changes: Table
 ) -> Case:
     """Read `source`, lay it over its base (else `default`) and `changes` over both, and check the result."""
-    layout = schema.type_info(kind)
+    layout = _layout_of(kind)
     builtin = builtin_cases(family)
 
     def read(path: Path) -> Table:
@@ -77,7 +91,7 @@ def load(
         return own if path == builtin[base] else dict(_merge(read(builtin[base]), own, layout))
 
     if isinstance(source, Section):
-        table = _plain(source)
+        table = plain(source)
     elif str(source) in builtin:
         table = read(builtin[str(source)])
     elif Path(source).suffix or Path(source).is_file():
@@ -86,14 +100,14 @@ def load(
         hint = suggest(str(source), list(builtin))
         raise InputError(f"{str(source)!r} is neither a file nor a built-in case: {hint}")
     for key, value in changes.items():
-        change = _plain(value)
+        change = plain(value)
         for name in reversed(key.split(".")):
             change = {name: change}
         table = _merge(table, _resolve(change, layout, Path(), ""), layout)
     try:
         return msgspec.convert(table, kind)
     except msgspec.ValidationError as error:
-        raise InputError(_explain(error, table, layout)) from None
+        raise _explain(error, table, layout) from None
 
 
 def as_json(case: Section) -> Table:
@@ -102,14 +116,14 @@ def as_json(case: Section) -> Table:
     return dict(msgspec.json.decode(encoded))
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """Python values as TOML would give them. Functions and 2-D arrays stay, for the keys that take them."""
     if isinstance(value, Section):
         value = msgspec.structs.asdict(value)
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if hasattr(value, "__array__"):
@@ -151,16 +165,16 @@ def _resolve(value: Any, layout: schema.Type, folder: Path, key: str) -> Any:
     if isinstance(layout, schema.Metadata) and layout.extra == {"file": True} and isinstance(value, str):
         path = folder / Path(value).expanduser()
         if not path.is_file():
-            raise InputError(f"{key[:-1]} names {path}, which is not a file: correct the path")
+            raise BadKeyError(f"{key[:-1]} names {path}, which is not a file: correct the path")
         return str(path.resolve())
     if not isinstance(value, dict) or (members := _members(layout, value)) is None:
         return value
     for name in sorted(value.keys() - members.keys(), key=str):
-        raise InputError(f"unknown key {key}{name}: {suggest(str(name), list(members))}")
+        raise BadKeyError(f"unknown key {key}{name}: {suggest(str(name), list(members))}")
     return {name: _resolve(item, members[name], folder, f"{key}{name}.") for name, item in value.items()}
 
 
-def _explain(error: msgspec.ValidationError, table: Table, layout: schema.Type) -> str:
+def _explain(error: msgspec.ValidationError, table: Table, layout: schema.Type) -> InputError:
     """msgspec's complaint, with the full key, its value and what would do."""
     problem, _, where = str(error).partition(" - at `$")
     problem = problem[0].lower() + problem[1:]
@@ -183,8 +197,8 @@ def _explain(error: msgspec.ValidationError, table: Table, layout: schema.Type) 
         problem = f"give {number} {lowest} up to {layout.le:g}"
     problem = problem.replace("object missing required field", "add the key")
     if isinstance(value, dict):
-        return f"in {'.'.join(keys) or 'this case'}: {problem}"
-    return f"{'.'.join(keys)} cannot be {value!r}: {problem}"
+        return InputError(f"in {'.'.join(keys) or 'this case'}: {problem}")
+    return BadKeyError(f"{'.'.join(keys)} cannot be {value!r}: {problem}")
 
 
 def _converts(value: object, layout: schema.Type) -> bool:

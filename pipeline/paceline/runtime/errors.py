@@ -18,6 +18,6 @@ def import_io(name: str, package: str | None = None) -> ModuleType:
         return importlib.import_module(name)
     except ImportError as error:
         raise InputError(
-            f"reading this file needs {name}: run `pip install {package or name}`, "
+            f"this kind of file needs {name}: run `pip install {package or name}`, "
             "or install paceline's extra `io`"
         ) from error

@@ -1,0 +1,83 @@
+"""One run's 12 leads as a WFDB record, an EDF file or a table."""
+
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from paceline.ecg.leads import LEADS
+from paceline.runtime.arrays import Array, resample
+from paceline.runtime.errors import InputError, import_io
+
+ENDINGS = {"wfdb": (".hea", ".dat"), "edf": (".edf",), "csv": (".csv",)}
+STEPS_PER_MV, MAX_STEPS = 1000, 32_000  # a fixed gain, so that every record of a sweep has the same
+EDF_RECORD_SAMPLES = 61_440 // (2 * len(LEADS))  # the format's limit, in bytes
+
+
+def sample_times(run: xr.Dataset, rate_hz: int) -> Array:
+    """Up to the run's end, so that 10 s at 500 Hz has 5,000 samples whatever its windows."""
+    case, time_s = run.attrs["case"], run.time.values
+    end_s = min(case["duration_ms"] / 1000, time_s[-1] + 2 * case["window_ms"] / 1000)
+    return np.asarray(
+        time_s[0] + np.arange(max(math.ceil(round((end_s - time_s[0]) * rate_hz, 6)), 1)) / rate_hz
+    )
+
+
+def write_leads(run: xr.Dataset, path: Path, format: str, rate_hz: int) -> None:
+    time_s = sample_times(run, rate_hz)
+    ecg_mv = resample(run.time.values, run.ecg.values, time_s)
+    if format == "csv":
+        header = ",".join(["time_s", *LEADS])
+        np.savetxt(
+            path, np.column_stack([time_s, ecg_mv.round(6) + 0.0]), "%.6f", ",", header=header, comments=""
+        )
+        return
+    if (largest := np.abs(ecg_mv).max()) * STEPS_PER_MV > MAX_STEPS:
+        raise InputError(
+            f"{run.attrs['case']['name']} reaches {largest:.1f} mV, but {format.upper()} holds "
+            f"{MAX_STEPS / STEPS_PER_MV:g} at most in steps of 1 uV: choose the format csv"
+        )
+    steps = np.rint(ecg_mv * STEPS_PER_MV).astype(np.int16)
+    if format == "edf":
+        _write_edf(steps, path, rate_hz)
+        return
+    notes = {"case": run.attrs["case"]["name"], **run.attrs.get("varied", {})}
+    import_io("wfdb").write_signals(
+        path.with_suffix(""),
+        steps,
+        fs=rate_hz,
+        kind="digital",
+        formats="16",
+        channel_names=LEADS,
+        units=["mV"] * len(LEADS),
+        adc_gain=[STEPS_PER_MV] * len(LEADS),
+        baseline=[0] * len(LEADS),
+        missing="none",
+        # As JSON, any text stays on its line and in ASCII.
+        comments=["Simulated by paceline: not for diagnosis", json.dumps(notes)],
+    )
+
+
+def _write_edf(steps: Array, path: Path, rate_hz: int) -> None:
+    edfio, largest_mv = import_io("edfio"), MAX_STEPS / STEPS_PER_MV
+    # A file holds whole records, and its header their length in six decimals. Choose the one that pads least.
+    unit = rate_hz // math.gcd(rate_hz, 10**6)
+    lengths = range(unit, max(min(rate_hz, EDF_RECORD_SAMPLES), unit) + 1, unit)
+    length = min(lengths, key=lambda length: (-len(steps) % length, -length))
+    steps = np.pad(steps, [(0, -len(steps) % length), (0, 0)], "edge")
+    signals = [
+        edfio.EdfSignal.from_digital(
+            np.ascontiguousarray(lead_steps),
+            rate_hz,
+            label=lead,
+            transducer_type="simulated ECG, not for diagnosis",
+            physical_dimension="mV",
+            physical_range=(-largest_mv, largest_mv),
+            digital_range=(-MAX_STEPS, MAX_STEPS),
+        )
+        for lead, lead_steps in zip(LEADS, steps.T, strict=True)
+    ]
+    recording = edfio.Recording(equipment_code="paceline")
+    edfio.Edf(signals, recording=recording, data_record_duration=length / rate_hz).write(path)

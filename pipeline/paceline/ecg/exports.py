@@ -1,0 +1,127 @@
+"""A result as files for other programs. They appear only once all of them are whole."""
+
+import csv
+import os
+import re
+import tempfile
+from collections.abc import Callable
+from numbers import Integral
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+import numpy as np
+import xarray as xr
+
+from paceline.ecg import export_vtk
+from paceline.ecg.export_leads import ENDINGS, sample_times, write_leads
+from paceline.ecg.sweep_dataset import one_run, table_of
+from paceline.runtime.errors import InputError
+from paceline.runtime.store import StorePath, open_store
+
+Format = Literal["wfdb", "edf", "csv", "vtk"]
+DEFAULT_RATE_HZ, MAX_RATE_HZ = 500, 10_000
+READ_BYTES = 2**24  # of a sweep's leads at a time
+
+
+def export(
+    result: xr.Dataset | StorePath,
+    path: StorePath,
+    format: Format,
+    *,
+    rate_hz: int | None = None,
+    run: int | None = None,
+    overwrite: bool = False,
+) -> list[Path]:
+    """Write a result or a store, and return the files' paths.
+
+    `path` names the file or the WFDB record; for VTK or a whole sweep, a folder. `rate_hz` defaults to 500,
+    and for VTK to the result's own windows. `run` picks one run of a sweep.
+    """
+    if format not in get_args(Format):
+        raise InputError(f"the format cannot be {format!r}: choose from {', '.join(get_args(Format))}")
+    if rate_hz is not None and not (isinstance(rate_hz, Integral) and 1 <= rate_hz <= MAX_RATE_HZ):
+        raise InputError(f"the rate cannot be {rate_hz!r}: give a whole number from 1 to {MAX_RATE_HZ:,} Hz")
+    data = result if isinstance(result, xr.Dataset) else open_store(result)
+    kind, target = data.attrs.get("kind"), Path(path).expanduser()
+    if kind not in ("ecg", "sweep"):
+        raise InputError("only ECGs and sweeps can be exported: read a flow's store with xarray.open_zarr")
+    if kind == "sweep" and format == "vtk":
+        raise InputError("a sweep keeps no surfaces or cells: for VTK, simulate the run with `paceline ecg`")
+    if run is not None:
+        data = one_run(data, run)
+    rate = int(rate_hz or DEFAULT_RATE_HZ)
+
+    if format == "vtk":
+        time_s = data.time.values if rate_hz is None else sample_times(data, rate)
+        names = export_vtk.file_names(data, time_s)
+        return _publish(target, names, overwrite, lambda folder: export_vtk.write(data, time_s, folder))
+    if "run" in data.dims:
+        return _export_sweep(data, target, format, rate, overwrite)
+    if target.is_dir():
+        target /= re.sub(r"[^A-Za-z0-9_-]+", "-", data.attrs["case"]["name"]).strip("-") or "ecg"
+    stem, endings = target.name, ENDINGS[format]
+    if target.suffix.lower() in endings:
+        stem, endings = target.stem, endings if format == "wfdb" else (target.suffix,)
+    if format == "wfdb" and not re.fullmatch(r"[A-Za-z0-9_-]+", stem):
+        raise InputError(f"{stem!r} cannot name a WFDB record: use only letters, digits, - and _")
+    names = [stem + ending for ending in endings]
+    return _publish(
+        target.parent, names, overwrite, lambda folder: write_leads(data, folder / names[0], format, rate)
+    )
+
+
+def _export_sweep(
+    sweep: xr.Dataset, target: Path, format: Format, rate_hz: int, overwrite: bool
+) -> list[Path]:
+    """A record for each run that did not fail, and a table with a row for every run."""
+    table = table_of(sweep)
+    digits = max(len(str(table["run"].max())), 5)
+    records = [
+        "" if failure else f"run-{run:0{digits}}"
+        for run, failure in zip(table["run"], table["failure"], strict=True)
+    ]
+    names = [record + ending for record in records if record for ending in ENDINGS[format]]
+
+    def write(folder: Path) -> None:
+        step = max(READ_BYTES // sweep.ecg[0].nbytes, 1)
+        for start in range(0, len(records), step):
+            part = sweep.isel(run=slice(start, start + step)).compute()
+            for run, record in zip(part.run.values.tolist(), records[start : start + step], strict=True):
+                if record:
+                    write_leads(one_run(part, run), folder / (record + ENDINGS[format][0]), format, rate_hz)
+        with (folder / "runs.csv").open("w", newline="", encoding="utf-8") as file:
+            rows = zip(records, *(column.tolist() for column in table.values()), strict=True)
+            csv.writer(file).writerows([["record", *table], *(map(_cell, row) for row in rows)])
+        if format == "wfdb":  # PhysioNet's index of a database
+            (folder / "RECORDS").write_text("".join(f"{record}\n" for record in records if record))
+
+    return _publish(target, [*names, "runs.csv", *["RECORDS"] * (format == "wfdb")], overwrite, write)
+
+
+def _cell(value: Any) -> Any:
+    """Nothing for a missing number, and text that no spreadsheet takes for a formula."""
+    if isinstance(value, str):
+        return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
+    return "" if np.isnan(value) else value
+
+
+def _publish(folder: Path, names: list[str], overwrite: bool, write: Callable[[Path], None]) -> list[Path]:
+    paths = [folder / name for name in names]
+    for path in paths:
+        if path.is_dir():
+            raise InputError(f"{path} is a folder: choose another name")
+        if os.path.lexists(path) and not overwrite:
+            raise InputError(
+                f"{path} exists: choose another name, or replace it with --overwrite (overwrite=True)"
+            )
+    nearest = next(parent for parent in [folder, *folder.absolute().parents] if parent.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(
+            f"cannot write in {folder}, as {nearest} is not a writable folder: choose another place"
+        )
+    with tempfile.TemporaryDirectory(dir=nearest, prefix=".export-") as draft:
+        write(Path(draft))
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, path in zip(names, paths, strict=True):
+            Path(draft, name).replace(path)
+    return paths

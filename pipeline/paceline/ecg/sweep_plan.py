@@ -1,0 +1,144 @@
+"""Which runs a sweep has: a grid, or a seeded random sample."""
+
+import math
+import zlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from paceline.ecg.case import Case, load_case
+from paceline.runtime.arrays import Array
+from paceline.runtime.cases import BadKeyError, parse_value, plain
+from paceline.runtime.errors import InputError
+
+MAX_RUNS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Uniform:
+    """Any value from `low` to `high`; for a key that takes whole numbers, any of those."""
+
+    low: float
+    high: float
+
+
+Vary = Mapping[str, Uniform | Iterable[Any]]
+
+
+@dataclass(frozen=True)
+class Plan:
+    base: Case
+    vary: dict[str, Uniform | list[Any]]
+    values: dict[str, Array]  # by key and run
+    examples: list[Case]  # between them, they have every listed value that can be run
+
+    def __len__(self) -> int:
+        return len(next(iter(self.values.values())))
+
+    def case(self, run: int) -> Case:
+        return load_case(self.base, **{key: values[run] for key, values in self.values.items()})
+
+
+def parse_vary(texts: Iterable[str]) -> Vary:
+    """From a command line: each is KEY=LOW:HIGH, or KEY=V1,V2,... with TOML values or bare words."""
+    vary: dict[str, Uniform | list[Any]] = {}
+    for text in texts:
+        key, _, values = (part.strip() for part in text.partition("="))
+        if not key or not values:
+            raise InputError(f"--vary takes KEY=V1,V2,... or KEY=LOW:HIGH, not {text!r}")
+        if key in vary:
+            raise InputError(f"{key} is varied twice: give all its values in one --vary")
+        ends = [parse_value(end) for end in values.split(":")]
+        if len(ends) == 2 and all(isinstance(end, Real) for end in ends):
+            vary[key] = Uniform(*ends)
+        elif isinstance(listed := parse_value(f"[{values}]"), list):
+            vary[key] = listed
+        else:
+            vary[key] = [parse_value(value.strip()) for value in values.split(",")]
+    return vary
+
+
+def plan_sweep(base: Case, vary: Vary, samples: int | None, seed: int) -> Plan:
+    """Every combination of the values, with the last key changing fastest; or `samples` random ones."""
+    if not vary:
+        raise InputError("a sweep needs a key to vary, as in --vary av_node.delay_ms=60,90,120")
+    if not isinstance(seed, Integral) or seed < 0:
+        raise InputError(f"the seed cannot be {seed!r}: give a whole number from 0")
+    choices = {key: _checked(key, values, samples) for key, values in vary.items()}
+    lists = {key: each for key, each in choices.items() if isinstance(each, list)}
+    runs = math.prod(map(len, lists.values())) if samples is None else samples
+    if not isinstance(runs, Integral) or not 1 <= runs <= MAX_RUNS:
+        raise InputError(f"a sweep cannot have {runs!r} runs: ask for 1 to {MAX_RUNS:,} with --samples")
+    examples = _examples(base, choices)
+
+    if samples is None:
+        picks = np.unravel_index(np.arange(runs), [len(each) for each in lists.values()])
+        values = {key: _objects(lists[key])[pick] for key, pick in zip(lists, picks, strict=True)}
+    else:
+        values = {key: _draw(key, each, samples, seed, examples[0]) for key, each in choices.items()}
+    return Plan(base, choices, values, examples)
+
+
+def _checked(key: str, values: Uniform | Iterable[Any], samples: int | None) -> Uniform | list[Any]:
+    if key == "outputs":
+        raise InputError("a sweep computes the leads alone, so it cannot vary outputs: leave that key out")
+    if "/" in key or "\\" in key:
+        raise InputError(f"{key} cannot name a variable of a store: take the slash out of the table's name")
+    if isinstance(values, Uniform):
+        if samples is None:
+            raise InputError(f"{key} has a range, so say how many runs to draw with --samples (samples=N)")
+        ends = (values.low, values.high)
+        if not all(isinstance(end, Real) and math.isfinite(end) for end in ends) or ends[0] >= ends[1]:
+            raise InputError(
+                f"{key} cannot range from {ends[0]!r} to {ends[1]!r}: give LOW:HIGH, lower first"
+            )
+        return Uniform(*plain(ends))
+    if isinstance(values, str | Mapping | set) or not isinstance(values, Iterable):
+        raise InputError(f"{key} cannot vary over {values!r}: give a list, or Uniform(low, high)")
+    if samples is not None and isinstance(values, tuple) and len(values) == 2:
+        raise InputError(f"{key}={values!r} may be two values or a range: give a list, or Uniform(low, high)")
+    if not (listed := plain(list(values))):
+        raise InputError(f"{key} has no values: give at least one")
+    return list(listed)
+
+
+def _examples(base: Case, choices: dict[str, Uniform | list[Any]]) -> list[Case]:
+    """Refuses a key or a value that no run could have. Values that clash only fail their own runs."""
+    tried = {
+        key: [each.low, each.high] if isinstance(each, Uniform) else each for key, each in choices.items()
+    }
+    first = {key: values[0] for key, values in tried.items()}
+    examples, clashes = [], []
+    for key, values in tried.items():
+        for value in values:
+            try:
+                examples.append(load_case(base, **first | {key: value}))
+            except BadKeyError:
+                raise
+            except InputError as error:
+                clashes.append(error)
+    if not examples:
+        raise clashes[0]
+    return examples
+
+
+def _draw(key: str, choice: Uniform | list[Any], samples: int, seed: int, example: Case) -> Array:
+    # A stream for each key, so that neither more samples nor another key changes the values drawn so far.
+    shares = np.random.default_rng([seed, zlib.crc32(key.encode())]).random(samples)
+    if isinstance(choice, list):
+        return np.asarray(_objects(choice)[(shares * len(choice)).astype(int)])
+    value = msgspec.to_builtins(example)
+    for name in key.split("."):
+        value = value[name]
+    if isinstance(value, int):
+        return np.asarray(choice.low + np.floor(shares * (choice.high - choice.low + 1)), np.int64)
+    return choice.low + shares * (choice.high - choice.low)
+
+
+def _objects(values: list[Any]) -> Array:
+    """One element for each value, even where those are lists."""
+    return np.fromiter(values, object, len(values))

@@ -1,0 +1,181 @@
+"""A sweep's runs as Dask tasks. Each does the whole of its run, from the case to the measurements."""
+
+import contextlib
+import functools
+import tempfile
+import threading
+import time
+import warnings
+import weakref
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import dask
+import msgspec
+import numpy as np
+from distributed import Future, KilledWorker, as_completed, get_worker
+
+from paceline.ecg.case import Case
+from paceline.ecg.excitation.conduction import excite
+from paceline.ecg.leads import twelve_leads
+from paceline.ecg.measure import Measurements, measure
+from paceline.ecg.potentials.windows import CpuSolver, split_into_windows
+from paceline.ecg.subject import Subject, build_subject
+from paceline.ecg.subject_keys import SubjectKeys
+from paceline.ecg.sweep_plan import Plan
+from paceline.runtime.arrays import Array
+from paceline.runtime.cluster import Cluster
+from paceline.runtime.errors import InputError
+from paceline.scheduling import tasks
+
+SUBJECT_COST = 4000  # deriving lead fields takes as long as simulating so many ms
+
+
+@dataclass(frozen=True)
+class Outcome:
+    failure: str = ""
+    time_s: Array | None = None
+    ecg_mv: Array | None = None
+    measurements: Measurements = field(default_factory=Measurements)
+    worker: str = ""
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Files:
+    """The client's anatomy files by their paths there, as a worker need not see its file system."""
+
+    contents: dict[str, bytes]
+
+    @classmethod
+    def of(cls, cases: Iterable[Case]) -> "Files":
+        names: set[str] = set()
+        for case in cases:
+            _map_text(_subject_table(case), names.add)
+        paths = [name for name in sorted(names) if Path(name).suffix and Path(name).is_file()]
+        return cls({path: Path(path).read_bytes() for path in paths})
+
+
+class _Subjects:
+    """A worker's copy of the files, and the last few subjects that it derived from them."""
+
+    def __init__(self, files: Files) -> None:
+        self._folder = tempfile.TemporaryDirectory(prefix="paceline-") if files.contents else None
+        self._copies: dict[str, str] = {}
+        for number, (path, content) in enumerate(files.contents.items()):
+            assert self._folder
+            name = path.replace("\\", "/").rpartition("/")[2]  # readers go by its ending
+            copy = Path(self._folder.name, str(number), name)
+            copy.parent.mkdir()
+            copy.write_bytes(content)
+            self._copies[path] = str(copy)
+        self._slot: Callable[[bytes], tuple[threading.Lock, list[Subject]]] = functools.lru_cache(4)(
+            lambda _: (threading.Lock(), [])
+        )
+
+    def of(self, case: Case) -> Subject:
+        with _lock:
+            building, built = self._slot(msgspec.json.encode(_subject_table(case)))
+        with building:
+            if not built:
+                table = _map_text(msgspec.to_builtins(case), lambda text: self._copies.get(text, text))
+                built.append(build_subject(msgspec.convert(table, Case)))
+        return built[0]
+
+    def in_clients_terms(self, message: str) -> str:
+        for path, copy in self._copies.items():
+            message = message.replace(copy, path)
+        return message
+
+
+_lock = threading.Lock()
+_subjects: weakref.WeakKeyDictionary[Files, _Subjects] = weakref.WeakKeyDictionary()
+
+
+def compute_run(case: Case, files: Files) -> Outcome:
+    """The task."""
+    with _lock:
+        subjects = _subjects.get(files) or _subjects.setdefault(files, _Subjects(files))
+    start = time.thread_time()
+    try:
+        subject = subjects.of(case)
+        times_ms = np.arange(case.windows) * case.window_ms
+        solver = CpuSolver(split_into_windows(subject.transfer, excite(subject.heart, case), times_ms))
+        ecg_mv = twelve_leads(np.array([solver.potentials(window) for window in range(case.windows)]))
+        outcome = Outcome("", times_ms / 1000, ecg_mv, measure(times_ms / 1000, ecg_mv))
+    except InputError as error:
+        outcome = Outcome(subjects.in_clients_terms(str(error)))
+    except Exception as error:
+        outcome = Outcome(f"{type(error).__name__}: {error}")
+    return replace(outcome, worker=get_worker().address, seconds=time.thread_time() - start)
+
+
+def cost_of(case: Case, base: Case) -> float:
+    """In ms of `sinus`. Excitation grows with the beats, and the leads with those and the windows."""
+    simulated = case.duration_ms * case.heart_rate_bpm / 70 * (0.6 + 0.4 * 3 / case.window_ms)
+    moved = any(getattr(case, name) != getattr(base, name) for name in SubjectKeys.__struct_fields__)
+    return (simulated + SUBJECT_COST * moved) * (1.5 / case.spacing_mm) ** 3
+
+
+def compute_runs(
+    cluster: Cluster, plan: Plan, files: Files, jobs: list[range], advance: Callable[[int], None]
+) -> Generator[list[Outcome]]:
+    """The outcomes of each job in turn. The next is always submitted, so that no worker waits."""
+    client = cluster.client
+    with warnings.catch_warnings():  # as a task, not by scatter: losing every worker then loses nothing
+        warnings.filterwarnings("ignore", "Sending large graph")
+        shared = client.submit(Files, files.contents, pure=False)
+
+    def submit(runs: range) -> list[Outcome | Future[Any]]:
+        cases: list[Case | Outcome] = []
+        for run in runs:
+            try:
+                cases.append(plan.case(run))
+            except InputError as error:
+                cases.append(Outcome(str(error)))
+        valid = [case for case in cases if isinstance(case, Case)]
+        with dask.annotate(policy=cluster.policy, use_gpu=False):
+            costs = [cost_of(case, plan.base) for case in valid]
+            futures = iter(tasks.map(client, compute_run, valid, cost=costs, files=shared) if valid else [])
+        return [case if isinstance(case, Outcome) else next(futures) for case in cases]
+
+    pending = [submit(runs) for runs in jobs[:1]]
+    try:
+        for number in range(len(jobs)):
+            pending += [submit(runs) for runs in jobs[number + 1 : number + 2]]
+            for _ in as_completed(futures := _futures(pending[:1]), loop=client.loop):
+                advance(1)
+            advance(len(pending[0]) - len(futures))
+            # A run that brings down worker after worker must not hold up the rest for ever.
+            lost = {each.key: error for each in futures if isinstance(error := _error(each), KilledWorker)}
+            yield client.gather(
+                [
+                    Outcome(str(lost[each.key])) if isinstance(each, Future) and each.key in lost else each
+                    for each in pending.pop(0)
+                ]
+            )
+    finally:
+        with contextlib.suppress(OSError):
+            client.cancel([shared, *_futures(pending)])
+
+
+def _error(future: Future[Any]) -> BaseException | None:
+    return future.exception() if future.status == "error" else None
+
+
+def _futures(jobs: list[list[Outcome | Future[Any]]]) -> list[Future[Any]]:
+    return [each for job in jobs for each in job if isinstance(each, Future)]
+
+
+def _subject_table(case: Case) -> Any:
+    return msgspec.to_builtins([getattr(case, name) for name in SubjectKeys.__struct_fields__])
+
+
+def _map_text(value: Any, function: Callable[[str], Any]) -> Any:
+    if isinstance(value, dict):
+        return {key: _map_text(item, function) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_map_text(item, function) for item in value]
+    return function(value) if isinstance(value, str) else value

@@ -1,0 +1,193 @@
+import gc
+import json
+import shutil
+import warnings
+
+import numpy as np
+import pytest
+import xarray as xr
+from distributed import SchedulerPlugin
+
+import paceline
+from harness import real_cluster
+from paceline.ecg import Uniform, load_case, simulate, sweep, sweep_pipeline, sweep_tasks
+from paceline.ecg.measure import measure
+from paceline.ecg.sweep_plan import parse_vary, plan_sweep
+from paceline.runtime.cluster import open_cluster
+
+BEAT = load_case(duration_ms=700)
+RANGES = {"av_node.delay_ms": Uniform(50, 120), "ventricles.apd_ms": Uniform(330, 420)}
+
+
+def values_of(vary, samples=None, seed=0):
+    return {key: values.tolist() for key, values in plan_sweep(BEAT, vary, samples, seed).values.items()}
+
+
+def test_a_grid_has_every_combination_with_the_last_key_fastest():
+    assert values_of(
+        {"heart_rate_bpm": np.array([60, 90]), "av_node.conducts": ["both", "none", "antegrade"]}
+    ) == {
+        "heart_rate_bpm": [60, 60, 60, 90, 90, 90],
+        "av_node.conducts": ["both", "none", "antegrade"] * 2,
+    }
+
+
+def test_a_sample_fills_its_ranges_independently_and_repeats_with_its_seed():
+    vary = RANGES | {"seed": Uniform(1, 3), "av_node.conducts": ["both", "none"]}
+    drawn = values_of(vary, 2000, seed=1)
+    delays, durations = drawn["av_node.delay_ms"], drawn["ventricles.apd_ms"]
+    assert np.quantile(delays, [0, 0.25, 0.5, 1]) == pytest.approx([50, 67.5, 85, 120], abs=2.5)
+    assert abs(np.corrcoef(delays, durations)[0, 1]) < 0.1
+    assert np.bincount(drawn["seed"]) == pytest.approx([0, 667, 667, 667], abs=70)
+    assert drawn["av_node.conducts"].count("none") == pytest.approx(1000, abs=70)
+    assert values_of(RANGES, 10, seed=1)["ventricles.apd_ms"] == durations[:10]
+    assert not set(values_of(RANGES, 10, seed=2)["ventricles.apd_ms"]) & set(durations)
+
+
+def test_command_line_values_are_toml_or_bare_words():
+    texts = [
+        "a=1:2.5",
+        "b = -3:-1",
+        "c=1, 2.5",
+        "d=both,none",
+        "e=[1,2],[]",
+        'f="x,y","1:2"',
+        r"g=C:\heart.nii",
+    ]
+    assert parse_vary(texts) == {
+        "a": Uniform(1, 2.5),
+        "b": Uniform(-3, -1),
+        "c": [1, 2.5],
+        "d": ["both", "none"],
+        "e": [[1, 2], []],
+        "f": ["x,y", "1:2"],
+        "g": [r"C:\heart.nii"],
+    }
+
+
+@pytest.mark.parametrize(
+    ("vary", "message"),
+    [
+        ({"heart_rate_bpm": (60, 100)}, "two values or a range"),
+        ({"heart_rate_bpm": 60}, "give a list"),
+        ({"heart_rate_bpm": []}, "no values"),
+        ({"heart_rate_bpm": Uniform(60, float("inf"))}, "cannot range"),
+    ],
+)
+def test_unclear_values_are_refused(vary, message):
+    with pytest.raises(paceline.InputError, match=message):
+        sweep(BEAT, vary, samples=2)
+
+
+class Costs(SchedulerPlugin):
+    name = "costs"
+
+    def __init__(self):
+        self.seen = []
+
+    def update_graph(self, scheduler, *, annotations, **_):
+        self.seen += [(cost, annotations["policy"][key]) for key, cost in annotations.get("cost", {}).items()]
+
+
+def test_each_run_is_one_costed_task_and_equals_that_case_run_alone(tmp_path):
+    vary = {"placement.frontal_deg": [0, 15], "duration_ms": [700, 1400]}
+    with open_cluster(None, "cpu") as cluster:
+        cluster.client.register_plugin(Costs())
+        sweep(BEAT, vary, store=tmp_path / "s.zarr", client=cluster.client, policy="proportional")
+        seen = cluster.client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.plugins["costs"].seen)
+    assert len({cost for cost, _ in seen}) == len(seen) == 4
+    assert {policy for _, policy in seen} == {"proportional"}
+
+    with warnings.catch_warnings(action="error"):
+        result = xr.open_zarr(tmp_path / "s.zarr").load()
+    assert result.ecg.dims == ("run", "time", "lead")
+    assert all({"units", "long_name"} <= each.attrs.keys() for each in result.variables.values())
+    assert result["placement.frontal_deg"].units == "degree"
+    for run in (0, 3):
+        changes = {key: result[key][run].item() for key in vary}
+        alone = simulate(load_case(BEAT, outputs="leads", windows_per_task=100, **changes), device="cpu")
+        np.testing.assert_allclose(result.ecg[run].dropna("time"), alone.ecg, atol=1e-5)
+        measured = measure(alone.time.values, alone.ecg.values)
+        assert (result.pr_ms[run], result.qrs_ms[run]) == (measured.pr_ms, measured.qrs_ms)
+    assert result.rate_bpm.isnull().values.tolist() == [True, False, True, False]
+    assert result.axis_deg[2] - result.axis_deg[0] == pytest.approx(15, abs=8)
+
+
+def test_runs_with_longer_windows_are_interpolated_onto_the_shortest():
+    result = sweep(BEAT, {"window_ms": [6, 3]})
+    coarse, fine = result.ecg.values
+    assert result.sizes["time"] == 234
+    np.testing.assert_array_equal(coarse[::2], fine[::2])
+    np.testing.assert_allclose(coarse[1:-1:2], (fine[:-2:2] + fine[2::2]) / 2, atol=1e-6)
+
+
+def test_a_failed_run_has_its_reason_and_spoils_no_other(monkeypatch):
+    def excite(heart, case):
+        if case.av_node.delay_ms == 99:
+            raise MemoryError("scripted")
+        return real_excite(heart, case)
+
+    real_excite, healthy = sweep_tasks.excite, sweep(BEAT, {"av_node.delay_ms": [70]})
+    monkeypatch.setattr(sweep_tasks, "excite", excite)
+    result = sweep(BEAT, {"placement.left_mm": [150, 0], "av_node.delay_ms": [99, 70]})
+    assert ["pokes out of the torso" in reason for reason in result.failure.values[:2]] == [True, True]
+    assert result.failure.values[2:].tolist() == ["MemoryError: scripted", ""]
+    assert result.ecg[:3].isnull().all()
+    assert result.qrs_ms[:3].isnull().all()
+    np.testing.assert_array_equal(result.ecg[3], healthy.ecg[0])
+
+
+def test_values_that_clash_fail_only_their_own_run():
+    site = {"wall": "lv", "height": 0.5, "angle_deg": 0}
+    result = sweep(BEAT, {"bundles.left_septal.site": [site | {"wall": "la"}, site]})
+    assert "ventricular end" in result.failure.values[0]
+    assert result.beats.values.tolist() == [0, 1]
+    assert json.loads(result["bundles.left_septal.site"].values[1]) == site
+
+
+def test_an_interrupted_sweep_resumes_with_the_same_bits_and_keeps_no_finished_run(tmp_path, monkeypatch):
+    def computed_variables(time_s, outcomes):
+        saved.append(len(outcomes))
+        if len(saved) == 9:
+            gc.collect()
+            alive.append(sum(type(each) is sweep_tasks.Outcome for each in gc.get_objects()))
+        if len(saved) == 3:
+            raise KeyboardInterrupt
+        return real_variables(time_s, outcomes)
+
+    short, store = load_case(duration_ms=330), tmp_path / "s.zarr"
+    whole = sweep(short, RANGES, samples=17)
+    real_variables, saved, alive = sweep_pipeline.computed_variables, [], []
+    monkeypatch.setattr(sweep_pipeline, "computed_variables", computed_variables)
+    monkeypatch.setattr(sweep_pipeline, "JOB_WINDOWS", 2 * short.windows)
+    with pytest.raises(KeyboardInterrupt):
+        sweep(short, RANGES, samples=17, store=store)
+    with pytest.raises(paceline.InputError, match="not complete"):
+        paceline.open(store)
+    with pytest.raises(paceline.InputError, match="different run"):
+        sweep(short, RANGES, samples=17, seed=1, store=store)
+    resumed = sweep(short, RANGES, samples=17, store=store)
+    assert sum(saved[3:]) == 13
+    xr.testing.assert_equal(*(each.drop_vars(["worker", "task_seconds"]) for each in (resumed, whole)))
+    assert 2 <= alive[0] <= 8  # of the 12 so far: the client's and the worker's copies of two jobs
+
+
+def test_workers_need_neither_the_clients_files_nor_its_store(tmp_path, visible_human, monkeypatch):
+    def compute_runs(*arguments):
+        shutil.rmtree(tmp_path / "subject")
+        return sweep_tasks.compute_runs(*arguments)
+
+    shutil.copytree(visible_human.parent, tmp_path / "subject", copy_function=shutil.copyfile)
+    (tmp_path / "subject").chmod(0o700)
+    case = load_case(tmp_path / "subject/case.toml", duration_ms=700, outputs="leads", windows_per_task=100)
+    alone = simulate(case, device="cpu")
+    monkeypatch.setattr(sweep_pipeline, "compute_runs", compute_runs)
+    with real_cluster(tmp_path, [["--nthreads", "2"]]) as (client, _):
+        (tmp_path / "client").mkdir()
+        monkeypatch.chdir(tmp_path / "client")
+        result = sweep(
+            case, {"av_node.delay_ms": [case.av_node.delay_ms, 110]}, store="s.zarr", client=client
+        )
+        assert set(result.worker.values) == set(client.nthreads())
+    np.testing.assert_allclose(result.ecg[0], alone.ecg, atol=1e-5)
+    assert result.pr_ms[1] - result.pr_ms[0] == pytest.approx(110 - case.av_node.delay_ms, abs=3)
