@@ -19,6 +19,7 @@ dependencies:
   - scikit-image>=0.24
   - scipy>=1.14
   - simpleeval>=1.0
+  - sortedcontainers>=2.4
   - threadpoolctl>=3.5
   - trimesh>=4.4
   - xarray>=2025.9

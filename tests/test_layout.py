@@ -8,8 +8,12 @@ from harness import ROOT
 
 PACKAGE = ROOT / "pipeline/paceline"
 FORBIDDEN = {
-    "scheduling/*.py": ("paceline.runtime", "paceline.ecg", "paceline.flow", "paceline.cli"),
-    "scheduling/p[or]*.py": ("dask", "distributed"),
+    "scheduling/**/*.py": ("paceline.runtime", "paceline.ecg", "paceline.flow", "paceline.cli"),
+    "scheduling/policies/*.py": ("dask", "distributed"),
+    **{
+        f"scheduling/{name}.py": ("dask", "distributed")
+        for name in ("dispatcher", "horizon", "queues", "timing", "work")
+    },
     "runtime/*.py": ("paceline.ecg", "paceline.flow", "paceline.cli"),
     "ecg/**/*.py": ("paceline.flow", "paceline.cli"),
     "ecg/*/*.py": ("dask", "distributed", "zarr", "xarray"),

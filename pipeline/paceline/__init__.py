@@ -8,10 +8,11 @@ if TYPE_CHECKING:
     from paceline.runtime.errors import InputError
     from paceline.runtime.store import open_store as open
     from paceline.scheduling.plugin import CostScheduler
+    from paceline.scheduling.recording import record
     from paceline.scheduling.tasks import current_device, map
 
 __version__ = "0.1.0.dev0"
-__all__ = ["CostScheduler", "InputError", "current_device", "ecg", "flow", "map", "open"]
+__all__ = ["CostScheduler", "InputError", "current_device", "ecg", "flow", "map", "open", "record"]
 
 # Imported on first use, so that `paceline --help` and a scheduler do not wait for Numba and xarray.
 _HOMES = {
@@ -20,6 +21,7 @@ _HOMES = {
     "current_device": ("scheduling.tasks", "current_device"),
     "map": ("scheduling.tasks", "map"),
     "open": ("runtime.store", "open_store"),
+    "record": ("scheduling.recording", "record"),
 }
 
 

@@ -19,7 +19,7 @@ import paceline
 from paceline.runtime.devices import Gpus, find_gpus
 from paceline.runtime.errors import InputError, RunError
 from paceline.scheduling.internals import GPU, gpus_of
-from paceline.scheduling.plugin import CostScheduler
+from paceline.scheduling.plugin import install
 from paceline.scheduling.policies import DEFAULT_POLICY, POLICIES
 
 DeviceChoice = Literal["auto", "cpu", "gpu"]
@@ -141,7 +141,7 @@ def _prepare(client: Client, device: DeviceChoice) -> dict[str, WorkerReport]:
     except TimeoutError:
         raise InputError("the cluster has no workers: start one with `dask-worker ADDRESS`") from None
     try:
-        client.register_plugin(CostScheduler())
+        install(client)
     except ImportError as error:
         raise InputError(f"the scheduler cannot run the plugin ({error}): install paceline there") from error
     reports = {}

@@ -6,47 +6,58 @@ worker or result is lost, parks again by itself.
 """
 
 import itertools
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from math import inf
+from typing import Any, NamedTuple
 
 from dask.task_spec import Task
 from dask.typing import Key
 from distributed import Scheduler, Worker, get_worker
+from distributed.metrics import monotonic
 
-from paceline.scheduling.policy import Processor
+from paceline.scheduling.work import Processor
 
-NOWHERE = "held-by-paceline"
 GPU = "GPU"
+_NOWHERE = {"held-by-paceline"}
+_STIMULUS = "paceline"
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(NamedTuple):
     """A task's own `workers` and `resources`."""
 
-    workers: frozenset[str]
-    hosts: frozenset[str]
-    resources: frozenset[tuple[str, float]]
-    loose: bool  # `allow_other_workers`: the named ones are used for as long as any of them is there
+    workers: frozenset[str] = frozenset()
+    hosts: frozenset[str] = frozenset()
+    resources: frozenset[tuple[str, float]] = frozenset()
+    loose: bool = False  # `allow_other_workers`: the named ones are used for as long as any of them is there
+
+
+_NO_LIMITS = Limits()
+
+
+def processors_of(scheduler: Scheduler) -> list[Processor]:
+    """Of the workers that take tasks now. A GPU is driven by one of its worker's threads."""
+    return [
+        Processor(worker.address, "gpu" if slot < int(worker.resources.get(GPU, 0)) else "cpu", slot)
+        for worker in scheduler.running
+        for slot in range(worker.nthreads)
+    ]
+
+
+def claims_gpu(scheduler: Scheduler, key: Key) -> bool:
+    return bool((scheduler.tasks[key].resource_restrictions or {}).get(GPU))
 
 
 class Steering:
-    def __init__(self, scheduler: Scheduler) -> None:
-        self._scheduler = scheduler
+    """`ended` hears of each key that a worker, asked by `recall`, is not running."""
+
+    def __init__(self, scheduler: Scheduler, ended: Callable[[Key, str], None]) -> None:
+        self._scheduler, self._ended = scheduler, ended
         self._order = itertools.count()
+        self._stock_answer = scheduler.stream_handlers.get("steal-response")
+        scheduler.stream_handlers["steal-response"] = self._answer
 
-    def processors(self) -> list[Processor]:
-        """Of the workers that take tasks now. A GPU is driven by one of its worker's threads."""
-        found = []
-        for worker in sorted(self._scheduler.running, key=lambda worker: worker.address):
-            gpus = min(int(worker.resources.get(GPU, 0)), worker.nthreads)
-            found += [
-                Processor(worker.address, "gpu" if i < gpus else "cpu", i) for i in range(worker.nthreads)
-            ]
-        return found
-
-    def allowed(self, limits: Limits, processors: list[Processor]) -> list[Processor]:
-        workers = self._scheduler.workers
+    def allowed(self, limits: Limits) -> list[Processor]:
+        workers, resources = self._scheduler.workers, dict(limits.resources)
         hosts = {self._scheduler.coerce_hostname(host) for host in limits.hosts}
         named = {
             address
@@ -54,62 +65,150 @@ class Steering:
             if address in limits.workers or worker.host in hosts
         }
         anywhere = not named and (limits.loose or not (limits.workers or hosts))
+
+        def at_once(address: str) -> float:
+            supply = workers[address].resources
+            return min((supply.get(name, 0) / need for name, need in resources.items() if need), default=inf)
+
         return [
             processor
-            for processor in processors
-            if (anywhere or processor.worker in named)
-            and (processor.device == "gpu" or not dict(limits.resources).get(GPU))
-            and all(
-                workers[processor.worker].resources.get(name, 0) >= amount
-                for name, amount in limits.resources
-            )
+            for processor in processors_of(self._scheduler)
+            if (anywhere or processor.worker in named) and processor.slot + 1 <= at_once(processor.worker)
         ]
 
     def is_new(self, key: Key) -> bool:
         task = self._scheduler.tasks[key]
         return task.state == "released" and task.run_spec is not None and not task.actor
 
+    def priority(self, key: Key) -> float:
+        """The user's, lowest first."""
+        return float((self._scheduler.tasks[key].priority or (0,))[0])
+
     def hold(self, key: Key) -> Limits:
-        task = self._scheduler.tasks[key]
-        limits = Limits(
-            frozenset(task.worker_restrictions or ()),
-            frozenset(task.host_restrictions or ()),
-            frozenset((task.resource_restrictions or {}).items()),
-            bool(task.loose_restrictions),
-        )
-        task.worker_restrictions, task.host_restrictions, task.loose_restrictions = {NOWHERE}, None, False
+        task, limits = self._scheduler.tasks[key], _NO_LIMITS
+        if task.worker_restrictions or task.host_restrictions or task.resource_restrictions:
+            limits = Limits(
+                frozenset(task.worker_restrictions or ()),
+                frozenset(task.host_restrictions or ()),
+                frozenset((task.resource_restrictions or {}).items()),
+                bool(task.loose_restrictions),
+            )
+        task.worker_restrictions, task.host_restrictions, task.loose_restrictions = _NOWHERE, None, False
         return limits
 
-    def bind(self, key: Key, processor: Processor, claim_gpu: bool) -> None:
-        task = self._scheduler.tasks[key]
+    def let_go(self, held: dict[Key, Limits]) -> dict[Key, Limits]:
+        """Leave tasks to Dask. Returns those that must first be through with a claimed GPU."""
+        later, parked = {}, []
+        for key, limits in held.items():
+            task = self._scheduler.tasks.get(key)
+            if task is None or task.worker_restrictions is not _NOWHERE:
+                continue
+            if task.state == "processing" and (task.resource_restrictions or {}) != dict(limits.resources):
+                later[key] = limits
+                continue
+            task.worker_restrictions = set(limits.workers) or None
+            task.host_restrictions = set(limits.hosts) or None
+            task.loose_restrictions = limits.loose and not limits.resources  # Dask cannot loosen those
+            self.drop_claim(key, limits)
+            if task.state == "no-worker":
+                parked.append(key)
+        self._scheduler.transitions(dict.fromkeys(reversed(parked), "processing"), _STIMULUS)
+        return later
+
+    def bind(self, key: Key, processor: Processor, use_gpu: bool) -> None:
+        task, worker = self._scheduler.tasks[key], self._scheduler.workers[processor.worker]
         assert task.priority is not None
         # A worker runs tasks in the order of binding, but never lets CPU tasks take a GPU's thread.
         task.priority = (*task.priority[:2], processor.device != "gpu", next(self._order))
         task.worker_restrictions = {processor.worker}
-        if claim_gpu:
-            task.resource_restrictions = {GPU: 1, **(task.resource_restrictions or {})}
-        self._scheduler.transitions({key: "processing"}, "paceline-bind")
-        task.worker_restrictions = {NOWHERE}
+        if use_gpu and processor.device == "gpu":
+            # A task that has seceded keeps its GPU, and may be waiting for this one.
+            kept = sum(claims_gpu(self._scheduler, each.key) for each in worker.long_running)
+            if kept + 1 <= worker.resources[GPU]:
+                task.resource_restrictions = {GPU: 1, **(task.resource_restrictions or {})}
+        try:
+            self._scheduler.transitions({key: "processing"}, _STIMULUS)
+        finally:
+            task.worker_restrictions = _NOWHERE
 
     def drop_claim(self, key: Key, limits: Limits) -> None:
         """Only once the task has left its worker, or the scheduler's count of GPUs in use would be wrong."""
         self._scheduler.tasks[key].resource_restrictions = dict(limits.resources) or None
 
+    def interrupt(self, key: Key) -> None:
+        self._scheduler.transitions({key: "released"}, _STIMULUS)
+
+    def recall(self, key: Key, worker: str) -> None:
+        """By the request of Dask's work stealing, on which a worker gives up a task unless it has started."""
+        task = self._scheduler.tasks.get(key)
+        stimulus = f"{_STIMULUS}-{task.run_id if task else None}"
+        self._scheduler.worker_send(worker, {"op": "steal-request", "key": key, "stimulus_id": stimulus})
+
+    async def _answer(self, *, key: Key, state: str | None, stimulus_id: str, worker: str) -> None:
+        if not stimulus_id.startswith(_STIMULUS):
+            if self._stock_answer:
+                await self._stock_answer(key=key, state=state, stimulus_id=stimulus_id, worker=worker)
+            return
+        task = self._scheduler.tasks.get(key)
+        if (
+            state in ("ready", "constrained", "waiting")
+            and task
+            and task.processing_on
+            and (task.processing_on.address, f"{_STIMULUS}-{task.run_id}") == (worker, stimulus_id)
+        ):
+            self.interrupt(key)
+        if state not in ("executing", "cancelled", "resumed"):
+            self._ended(key, worker)
+
+    def home(self, key: Key) -> tuple[str | None, float]:
+        """The worker with the most of a task's inputs, and the seconds to move the task's share of them."""
+        shares: dict[str, float] = {}
+        for source in self._scheduler.tasks[key].dependencies:
+            for worker in source.who_has or ():
+                share = source.get_nbytes() / len(source.waiters or (key,))
+                shares[worker.address] = shares.get(worker.address, 0) + share
+        home = max(shares, key=shares.__getitem__, default=None)
+        return home, shares[home] / self._scheduler.bandwidth if home else 0.0
+
+    def fetch_seconds(self, key: Key, address: str) -> float:
+        worker = self._scheduler.workers[address]
+        absent = (
+            source.get_nbytes()
+            for source in self._scheduler.tasks[key].dependencies
+            if source not in worker.has_what and source not in worker.needs_what
+        )
+        return sum(absent) / self._scheduler.bandwidth
+
+    def is_behind_plain_tasks(self, key: Key) -> bool:
+        """Dask sends out the tasks in its own queue only as slots fall empty, which ours would prevent."""
+        queued = self._scheduler.queued
+        return (
+            bool(queued) and (queued.peek().priority or ()) < (self._scheduler.tasks[key].priority or ())[:2]
+        )
+
+    def seceded(self) -> Iterator[Key]:
+        return (task.key for worker in self._scheduler.workers.values() for task in worker.long_running)
+
+    def keep_alive(self, served: Iterable[Key]) -> None:
+        """Restart the clock of `no-workers-timeout`, if set, for tasks that some worker could run."""
+        parked, timeout, now = self._scheduler.unrunnable, self._scheduler.no_workers_timeout, monotonic()
+        if timeout and parked and now - next(iter(parked.values())) > timeout / 3:
+            for key in served:
+                if parked.pop(task := self._scheduler.tasks[key], None) is not None:
+                    parked[task] = now  # last, as Dask counts on their order
+
     def fail(self, key: Key, message: str) -> None:
         self._scheduler.tasks[key].run_spec = Task(key, _raise, ValueError(message))
-
-    def soon(self, function: Callable[[], None]) -> None:
-        self._scheduler.loop.add_callback(function)
 
 
 def _raise(error: Exception) -> None:
     raise error
 
 
-def compute_seconds(details: dict[str, Any]) -> float:
-    """From the arguments of a task's transition to `memory`."""
-    spans = details.get("startstops") or ()
-    return float(sum(span["stop"] - span["start"] for span in spans if span["action"] == "compute"))
+def compute_span(details: dict[str, Any]) -> tuple[float, float] | None:
+    """When a task started and stopped, from the arguments of its transition to `memory`."""
+    spans = [span for span in details.get("startstops") or () if span["action"] == "compute"]
+    return (spans[-1]["start"], spans[-1]["stop"]) if spans else None
 
 
 def gpus_of(worker: Worker) -> int:

@@ -1,18 +1,29 @@
 """Submitting tasks with costs, and what a task may ask once it runs."""
 
+import itertools
 import uuid
-from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from numbers import Integral
+from typing import Any, Literal, TypeVar
 
 import dask
+import numpy as np
 from dask.utils import funcname
-from distributed import Client, Future
+from distributed import Client, Future, as_completed
 
 from paceline.scheduling.internals import task_claims_gpu
-from paceline.scheduling.plugin import CostScheduler
-from paceline.scheduling.policy import Device
+from paceline.scheduling.plugin import install
+from paceline.scheduling.recording import record
+from paceline.scheduling.timing import SHORTEST
+from paceline.scheduling.work import Device, is_cost
 
 Item = TypeVar("Item")
+Fusing = int | Literal["auto"]
+
+FUSED_SECONDS = 0.05  # long beside the 2 ms that Dask spends on a task
+SECONDS_PER_PROCESSOR = 0.01  # with many processors tasks must be longer, for the scheduler to keep up
+TASKS_PER_PROCESSOR = 8  # fewer could not be balanced
 
 
 def map(
@@ -21,19 +32,96 @@ def map(
     items: Iterable[Item],
     *,
     cost: Callable[[Item], float] | Iterable[float],
+    items_per_task: Fusing | None = None,
     **options: Any,
 ) -> list[Future[Any]]:
     """`client.map` as one job, with a cost for each item: a function of the item, or a sequence.
 
+    With `items_per_task`, a number or "auto", each future holds a list: the results of consecutive items.
     It installs the plugin where the scheduler has none. `options` go to `client.map`.
     """
     items = list(items)
     costs = [cost(item) for item in items] if callable(cost) else list(cost)
     if len(costs) != len(items):
         raise ValueError(f"there are {len(items)} items but {len(costs)} costs: give one cost for each item")
-    name = f"{funcname(function)}-{uuid.uuid4().hex}"
-    keys = [f"{name}-{i}" for i in range(len(items))]
-    client.register_plugin(CostScheduler())
+    if items_per_task is not None:
+        return map_batches(
+            client, partial(_each, function), items, costs, items_per_task, funcname(function), **options
+        )
+    install(client)
+    return _submit(client, function, items, costs, funcname(function), options)
+
+
+def map_batches(
+    client: Client,
+    function: Callable[..., Any],
+    items: Sequence[Any],
+    costs: Sequence[float],
+    size: Fusing,
+    name: str,
+    /,
+    **options: Any,
+) -> list[Future[Any]]:
+    """Call `function` on consecutive slices of `items`. "auto" waits for the first few, and times them."""
+    if size != "auto" and not (isinstance(size, Integral) and size >= 1):
+        raise ValueError(f'items_per_task must be a whole number, 1 or more, or "auto", not {size!r}')
+    for number, cost in enumerate(costs):
+        if not is_cost(cost):
+            raise ValueError(f"the cost of item {number} must be a finite number, zero or more, not {cost!r}")
+    install(client)
+    sums = np.cumsum([0.0, *costs])
+
+    def submit(cuts: list[int]) -> list[Future[Any]]:
+        batches = [items[start:stop] for start, stop in itertools.pairwise(cuts)]
+        return _submit(client, function, batches, np.diff(sums[cuts]).tolist(), name, options)
+
+    if size != "auto":
+        return submit([*range(0, len(items), size), len(items)])
+    # An item of no cost is not free.
+    weights = sums + np.arange(len(sums)) * (0.01 * sums[-1] / len(sums) or 1.0)
+    threads = max(sum(client.nthreads().values()), 1)
+    seconds, most = (
+        max(FUSED_SECONDS, SECONDS_PER_PROCESSOR * threads),
+        weights[-1] / (TASKS_PER_PROCESSOR * threads),
+    )
+    futures: list[Future[Any]] = []
+    done, weight = 0, 0.0
+    while done < len(items):
+        cuts = _cuts(weights, done, weight, 2 * threads)
+        with record(client) as pilot:
+            futures += (tried := submit(cuts))
+            # Not for all of them: a slow processor would keep the fast ones waiting.
+            list(itertools.islice(as_completed(tried, loop=client.loop), -(-len(tried) // 2)))
+        used, used_cost = ((values[cuts[-1]] - values[done]) / len(tried) for values in (weights, sums))
+        rates = [(run.cost + used - used_cost) / max(run.stop - run.start, SHORTEST) for run in pilot.runs]
+        done, weight = cuts[-1], min(seconds * max(rates, default=0.0), most)
+        if weight < 30 * used or weight == most:  # else it was mostly overhead that was timed
+            break
+    return futures + submit(_cuts(weights, done, weight, len(items)))
+
+
+def _cuts(sums: Any, start: int, weight: float, most: int) -> list[int]:
+    """Bounds of up to `most` slices from `start` on. Each weighs `weight` or less, or is a single item."""
+    cuts = [start]
+    while cuts[-1] < len(sums) - 1 and len(cuts) <= most:
+        cuts.append(max(int(sums.searchsorted(sums[cuts[-1]] + weight, side="right")) - 1, cuts[-1] + 1))
+    return cuts
+
+
+def _each(function: Callable[..., Any], items: Sequence[Any], /, **arguments: Any) -> list[Any]:
+    return [function(item, **arguments) for item in items]
+
+
+def _submit(
+    client: Client,
+    function: Callable[..., Any],
+    items: list[Any],
+    costs: list[float],
+    name: str,
+    options: dict[str, Any],
+) -> list[Future[Any]]:
+    group = f"{name}-{uuid.uuid4().hex}"
+    keys = [(group, number) for number in range(len(items))]
     with dask.annotate(cost=dict(zip(keys, costs, strict=True)).get):
         return list(client.map(function, items, key=keys, **options))
 

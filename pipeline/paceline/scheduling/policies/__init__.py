@@ -1,0 +1,16 @@
+"""The policies. Each is the class of that name in the module of that name."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from paceline.scheduling.policies.base import Board, Policy
+
+POLICIES = ("adaptive", "proportional", "fcfs")
+DEFAULT_POLICY = "adaptive"
+
+
+def make_policy(name: str, board: "Board") -> "Policy":
+    # Imported on first use, as `paceline --help` needs the names but must not wait for NumPy.
+    policy: Policy = getattr(importlib.import_module(f"{__name__}.{name}"), name.capitalize())(board)
+    return policy

@@ -1,0 +1,62 @@
+"""What a policy sees, and what is asked of it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from paceline.scheduling.queues import Queues
+from paceline.scheduling.timing import Timings
+from paceline.scheduling.work import Processor, Task
+
+
+@dataclass
+class Board:
+    """The state of those tasks of one job that have the same limits. A policy only reads it."""
+
+    timings: Timings
+    queues: Queues
+    fetch_seconds: Callable[[Task, str], float]  # to bring a task's inputs to a worker
+    reserved_until: Callable[[Processor], float]  # by earlier jobs, beyond what is in its queue
+    began: float = 0.0
+    now: float = 0.0
+    processors: list[Processor] = field(default_factory=list)  # GPUs first
+    running: dict[Task, None] = field(default_factory=dict)
+
+    def queued_seconds(self, processor: Processor) -> float:
+        return self.queues.seconds_left(processor, self.now)
+
+    def busy_seconds(self, processor: Processor) -> float:
+        return max(self.queued_seconds(processor), self.reserved_until(processor) - self.now)
+
+
+class Policy(ABC):
+    """Decides which of a board's tasks a processor runs next. The fastest processors are asked first."""
+
+    def __init__(self, board: Board) -> None:
+        self.board = board
+
+    @abstractmethod
+    def add(self, task: Task) -> None:
+        """A task is ready, for the first time or after it was interrupted."""
+
+    @abstractmethod
+    def discard(self, task: Task) -> None:
+        """A waiting task is no longer wanted."""
+
+    @abstractmethod
+    def take(self, processor: Processor) -> Task | None:
+        """Hand out a waiting task, or leave the processor idle for now. Only asked while tasks wait."""
+
+    def processors_changed(self) -> None:
+        return
+
+    def finished(self, processor: Processor, task: Task, seconds: float) -> None:
+        return
+
+    def straggler_for(self, processor: Processor) -> Task | None:
+        """When nothing waits: a running task that should start again on this idle processor."""
+        return None
+
+    def needs_until(self, processor: Processor) -> float:
+        """The time up to which later jobs should not count on a processor."""
+        return 0.0

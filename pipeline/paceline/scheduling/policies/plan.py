@@ -1,0 +1,79 @@
+"""What `adaptive` aims for: a finish time, and which tasks are for which kind of device."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import inf
+
+import numpy as np
+
+from paceline.scheduling.horizon import NEVER, Floats, Kind, horizon
+from paceline.scheduling.policies.base import Board
+from paceline.scheduling.timing import SHORTEST, Line
+from paceline.scheduling.work import Device, Processor
+
+NEAR_BEST = 0.85  # of the best speed: such a processor need not leave tasks to others
+SCHEDULER_SECONDS = 0.002  # what Dask spends on a task
+
+
+@dataclass
+class Plan:
+    made: float
+    end: float
+    bands: dict[tuple[str, Device], tuple[float, float]]  # the lowest and highest cost that is meant for it
+    speeds: dict[Processor, float]  # over that of the best
+    caution: float  # the margin on the slowest processor's times
+    tiny_seconds: float  # if all processors ran tasks this short, the scheduler could not keep up
+    tiny_per_second: dict[Device, float]  # how many to run for each second of other work
+
+    def margin(self, processor: Processor) -> float:
+        return 1 + self.caution * (1 - self.speeds[processor])
+
+
+def make_plan(board: Board, costs: Mapping[str, Floats], guess: float) -> Plan:
+    """For waiting tasks of these `costs`, by function. The time of each is known on the leading device."""
+    timings = board.timings
+    timings.refresh()
+    by_device: dict[Device, list[Processor]] = {}
+    for processor in board.processors:
+        by_device.setdefault(processor.device, []).append(processor)
+    seconds = {
+        device: np.concatenate([_seconds(timings.line(name, device), own) for name, own in costs.items()])
+        for device in by_device
+    }
+    slowness = {device: np.array(list(map(timings.slowness, own))) for device, own in by_device.items()}
+    rates = {device: 1 / (slowness[device] * seconds[device].sum()) for device in by_device}
+    best = max(own.max() for own in rates.values())
+    caution = min(2.5 * timings.spread, 1.0)
+    first, *second = (
+        Kind(
+            seconds[device],
+            slowness[device],
+            np.array(list(map(board.busy_seconds, own))),
+            1 + caution * (1 - rates[device] / best),
+        )
+        for device, own in by_device.items()
+    )
+    guess = guess or 1 / sum(own.sum() for own in rates.values())
+    length, handed_over = horizon(first, second[0] if second else None, guess, tolerance=0.01)
+
+    tiny_seconds = SCHEDULER_SECONDS * len(board.processors)
+    plan = Plan(board.now, board.now + length, {}, {}, caution, tiny_seconds, {})
+    for (device, own), is_for in zip(by_device.items(), [handed_over < 1, handed_over > 0], strict=False):
+        plan.speeds.update(zip(own, (rates[device] / best).tolist(), strict=True))
+        tiny = seconds[device] < tiny_seconds
+        plan.tiny_per_second[device] = float(
+            (is_for & tiny).sum() / (seconds[device] @ (is_for & ~tiny) or inf)
+        )
+        start = 0
+        for name, all_costs in costs.items():
+            meant = all_costs[is_for[start : start + len(all_costs)]]
+            if len(meant):
+                plan.bands[name, device] = float(meant.min()), float(meant.max())
+            start += len(all_costs)
+    return plan
+
+
+def _seconds(line: Line | None, costs: Floats) -> Floats:
+    if line is None:
+        return np.full(len(costs), NEVER)
+    return np.maximum(np.maximum(line.fixed + line.per_cost * costs, line.beyond * costs), SHORTEST)

@@ -1,0 +1,80 @@
+"""Recording who ran a client's tasks, and when. The scheduler keeps a record only while it is asked to."""
+
+import contextlib
+import uuid
+from collections.abc import Iterator
+from math import inf, nan
+from typing import Any
+
+from dask.typing import Key
+from dask.utils import key_split
+from distributed import Client, Scheduler, SchedulerPlugin
+
+from paceline.scheduling.internals import claims_gpu, compute_span, processors_of
+from paceline.scheduling.plugin import custody_on
+from paceline.scheduling.report import Run, Schedule
+from paceline.scheduling.work import Device, is_cost
+
+
+class _Recorder(SchedulerPlugin):
+    def __init__(self, client: str, most: int) -> None:
+        self.name, self._client, self._most = f"paceline-record-{uuid.uuid4().hex}", client, most
+        self._costs: dict[Key, float] = {}
+        self._bound: dict[Key, tuple[Device, float]] = {}
+        self.runs: list[Run] = []
+
+    async def start(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+
+    def update_graph(
+        self, scheduler: Scheduler, *, client: str, annotations: dict[str, dict[Key, Any]], **_: Any
+    ) -> None:
+        if client == self._client and len(self.runs) < self._most:
+            costs = annotations.get("cost", {}).items()
+            self._costs |= {key: float(cost) for key, cost in costs if is_cost(cost)}
+
+    def transition(self, key: Key, start: str, finish: str, *_: Any, **details: Any) -> None:
+        if key not in self._costs:
+            return
+        if finish == "processing":
+            task = custody.tasks.get(key) if (custody := custody_on(self._scheduler)) else None
+            predicted = task.predicted if task and task.predicted < inf else nan
+            self._bound[key] = "gpu" if claims_gpu(self._scheduler, key) else "cpu", predicted
+        elif finish == "memory" and key in self._bound and (span := compute_span(details)):
+            device, predicted = self._bound.pop(key)
+            if len(self.runs) < self._most:
+                self.runs.append(
+                    Run(key_split(key), self._costs[key], details["worker"], device, *span, predicted)
+                )
+        elif finish == "forgotten":
+            del self._costs[key]
+            self._bound.pop(key, None)
+
+    def remove_client(self, scheduler: Scheduler, client: str) -> None:
+        if client == self._client:
+            scheduler.remove_plugin(self.name)
+
+
+def _collect(dask_scheduler: Scheduler, name: str) -> Schedule:
+    recorder = dask_scheduler.plugins[name]
+    dask_scheduler.remove_plugin(name)
+    assert isinstance(recorder, _Recorder)
+    return Schedule(recorder.runs, sorted(processors_of(dask_scheduler)))
+
+
+@contextlib.contextmanager
+def record(client: Client, most: int = 100_000) -> Iterator[Schedule]:
+    """After the block, the schedule holds the first `most` tasks with a cost that were run for it.
+
+    It works without the plugin too, and then shows what stock Dask does.
+    """
+    recorder, schedule = _Recorder(client.id, most), Schedule([], [])
+    client.register_plugin(recorder)
+    try:
+        yield schedule
+    except BaseException:
+        with contextlib.suppress(Exception):  # the cluster may be what has failed
+            client.unregister_scheduler_plugin(recorder.name)
+        raise
+    recorded = client.run_on_scheduler(_collect, name=recorder.name)
+    schedule.runs, schedule.processors = recorded.runs, recorded.processors

@@ -1,0 +1,117 @@
+"""How well a job was scheduled."""
+
+import heapq
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from paceline.scheduling.horizon import NEVER, Kind, horizon
+from paceline.scheduling.timing import SHORTEST, Line
+from paceline.scheduling.work import Device, Processor
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Run(NamedTuple):
+    """One task. Times are in seconds."""
+
+    function: str
+    cost: float
+    worker: str
+    device: Device
+    start: float
+    stop: float
+    predicted: float  # NaN if it was bound before anything was known
+
+
+class Summary(NamedTuple):
+    tasks: int
+    makespan_s: float
+    lower_bound_s: float
+    idle_share: float
+    prediction_error: float | None  # the median, as a part of the measured time
+
+    def __str__(self) -> str:
+        error = self.prediction_error
+        return (
+            f"{self.tasks:,} tasks in {self.makespan_s:.3g} s, "
+            f"{self.makespan_s / self.lower_bound_s:.2f} times the lower bound; "
+            f"processors {self.idle_share:.0%} idle"
+        ) + ("" if error is None else f"; predictions {error:.0%} off in the median")
+
+
+@dataclass(repr=False)
+class Schedule:
+    runs: list[Run]
+    processors: list[Processor]
+
+    def __repr__(self) -> str:
+        return str(self.summary()) if self.runs else "no task with a cost has been recorded"
+
+    def rows(self) -> dict[Processor, list[Run]]:
+        """The tasks of each processor of a kind that was used. Overlap tells threads apart."""
+        if not self.runs:
+            raise ValueError("no task with a cost has been recorded: wait for the results inside the block")
+        rows: dict[tuple[str, Device], list[list[Run]]] = defaultdict(list)
+        free: dict[tuple[str, Device], list[tuple[float, int]]] = defaultdict(list)
+        used = {run.device for run in self.runs}
+        for worker, device, _ in self.processors:
+            if device in used:
+                free[worker, device].append((-np.inf, len(rows[worker, device])))
+                rows[worker, device].append([])
+        for run in sorted(self.runs, key=lambda run: run.start):
+            own, ends = rows[run.worker, run.device], free[run.worker, run.device]
+            if not ends or ends[0][0] > run.start + 1e-3:
+                heapq.heappush(ends, (-np.inf, len(own)))
+                own.append([])
+            own[ends[0][1]].append(run)
+            heapq.heapreplace(ends, (run.stop, ends[0][1]))
+        order = sorted(rows, key=lambda each: (each[1] != "gpu", each[0]))
+        return {Processor(*each, slot): row for each in order for slot, row in enumerate(rows[each])}
+
+    def summary(self) -> Summary:
+        processors = list(self.rows())
+        start, stop, predicted = np.array([run[-3:] for run in self.runs], float).T
+        seconds = np.maximum(stop - start, SHORTEST)
+        makespan = max(float(stop.max() - start.min()), SHORTEST)
+        errors = np.abs(predicted / seconds - 1)[np.isfinite(predicted)]
+        return Summary(
+            len(seconds),
+            makespan,
+            _lower_bound(self.runs, processors, makespan),
+            max(1 - float(seconds.sum()) / (makespan * len(processors)), 0.0),
+            float(np.median(errors)) if len(errors) else None,
+        )
+
+    def plot(self) -> "Figure":
+        """A Gantt chart by processor, beside predicted against measured times."""
+        from paceline.scheduling.gantt import plot_schedule
+
+        return plot_schedule(self)
+
+
+def _lower_bound(runs: list[Run], processors: list[Processor], guess: float) -> float:
+    """Each task keeps its measured time where it ran. Elsewhere, a fit of all times scales that."""
+    seconds = np.array([max(run.stop - run.start, SHORTEST) for run in runs])
+    slowness = dict.fromkeys([processor[:2] for processor in processors], 1.0)
+    seat = np.array([list(slowness).index((run.worker, run.device)) for run in runs])
+    for _ in range(4):
+        lines: dict[tuple[str, Device], Line] = defaultdict(lambda: Line(memory=1.0))
+        for run, measured in zip(runs, seconds.tolist(), strict=True):
+            lines[run.function, run.device].add(run.cost, measured / slowness[run.worker, run.device])
+        fitted = np.array([lines[run.function, run.device].seconds(run.cost) for run in runs])
+        totals = zip(np.bincount(seat, seconds), np.bincount(seat, fitted), strict=True)
+        slowness |= {
+            each: total / model for each, (total, model) in zip(slowness, totals, strict=False) if model
+        }
+    luck = seconds / (fitted * np.array(list(slowness.values()))[seat])
+    kinds = []
+    for device in sorted({run.device for run in runs}, reverse=True):
+        own = np.array([slowness[processor[:2]] for processor in processors if processor.device == device])
+        known = [lines.get((run.function, device)) for run in runs]
+        times = [line.seconds(run.cost) if line else NEVER for line, run in zip(known, runs, strict=True)]
+        kinds.append(Kind(luck * np.array(times), own, np.zeros(len(own)), np.ones(len(own))))
+    return horizon(kinds[0], kinds[1] if len(kinds) > 1 else None, guess, tolerance=1e-4)[0]
