@@ -52,6 +52,10 @@ class Emulation:
         assert self.dispatcher.is_idle, "the job stood still"
         return max((time for time, _ in self.done.values()), default=0.0)
 
+    def policy(self):
+        (lane,) = self.dispatcher._lanes.values()
+        return lane.policy
+
     def ran(self, processor):
         return [task for _, where, task in self.started if where == processor]
 

@@ -83,17 +83,26 @@ def test_each_window_is_one_task_whose_cost_follows_its_dipoles():
             type("Spy", (paceline.CostScheduler.__base__,), {"update_graph": staticmethod(record)})()
         )
         result = simulate(load_case(duration_ms=450), client=cluster.client)
-    assert [cost for _, cost in costs] == (result.dipoles.values + tasks.TASK_OVERHEAD_DIPOLES).tolist()
+    assert [cost for _, cost in costs] == (result.dipoles.values + tasks.WINDOW_OVERHEAD_DIPOLES).tolist()
+
+
+def test_fused_windows_give_the_same_bits_and_the_store_has_their_schedule(tmp_path, sinus):
+    result = simulate(load_case(windows_per_task="auto"), store=tmp_path / "beat.zarr", device="cpu")
+    assert np.array_equal(result.potential, sinus.potential)
+    assert result.sizes["scheduled"] == len(set(result.task.values)) < 800
+    assert result.schedule_cost.sum() == (result.dipoles + tasks.WINDOW_OVERHEAD_DIPOLES).sum()
+    subprocess.run([script("paceline"), "plot", "beat.zarr", "--view", "schedule"], cwd=tmp_path, check=True)
+    assert (tmp_path / "beat-schedule.png").stat().st_size > 20_000
 
 
 def test_an_interrupted_run_resumes_where_it_stopped(tmp_path, monkeypatch, sinus):
     store, compute, calls = tmp_path / "beat.zarr", tasks.WindowJobs.compute, []
 
-    def interrupt_once(self, groups, advance):
-        calls.append(groups[0].start)
+    def interrupt_once(self, numbers, *arguments):
+        calls.append(numbers.start)
         if len(calls) == 3:
             raise KeyboardInterrupt
-        return compute(self, groups, advance)
+        return compute(self, numbers, *arguments)
 
     monkeypatch.setattr(pipeline, "JOB_WINDOWS", 210)
     monkeypatch.setattr(tasks.WindowJobs, "compute", interrupt_once)

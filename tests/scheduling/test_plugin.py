@@ -1,31 +1,34 @@
+import itertools
+import threading
 import time
+import warnings
 
 import dask
+import numpy as np
 import pytest
-from distributed import Client, LocalCluster, Worker, get_worker
+from distributed import Client, LocalCluster, Status, Worker, get_worker, worker_client
 
 import paceline
 from harness import wait_until
+from paceline.scheduling.policies.adaptive import Adaptive
+from tasks_for_tests import GATE, gated, gated_on_cpu_worker, stamp, where
 
-
-def where(_):
-    return get_worker().name, paceline.current_device()
+LOOPBACK = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
 
 
 @pytest.fixture
 def client():
     """A worker "gpu" with one GPU and one CPU processor, and a worker "cpu" with one."""
-    loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(
-            n_workers=0, processes=False, scheduler_kwargs={"validate": True}, **loopback
+            n_workers=0, processes=False, scheduler_kwargs={"validate": True}, **LOOPBACK
         ) as cluster,
         Client(cluster) as client,
     ):
         client.workers = {}
 
         async def start(name, **options):
-            client.workers[name] = await Worker(cluster.scheduler_address, name=name, **loopback, **options)
+            client.workers[name] = await Worker(cluster.scheduler_address, name=name, **LOOPBACK, **options)
 
         client.add_worker = lambda name, **options: cluster.sync(start, name, **options)
         client.add_worker("gpu", nthreads=2, resources={"GPU": 1})
@@ -37,16 +40,36 @@ def client():
             cluster.sync(worker.close)
 
 
-def test_the_largest_tasks_run_on_the_gpu_with_its_resource(client):
-    def work(cost):
-        time.sleep(cost / (4000 if paceline.current_device() == "gpu" else 1000))
-        return where(cost)
+@pytest.fixture
+def gate(client):
+    """Workers are threads of this process, so tasks can wait on an event."""
+    GATE.clear()
+    yield GATE
+    GATE.set()
 
-    places = client.gather(paceline.map(client, work, range(60), cost=float))
-    assert set(places[-10:]) == {("gpu", "gpu")}
-    assert {device for _, device in places[:10]} == {"cpu"}
+
+def custody(client):
+    return client.cluster.scheduler.plugins["paceline"].custody
+
+
+def executing(client):
+    return sum(worker.state.executing_count for worker in client.workers.values())
+
+
+@pytest.mark.parametrize("policy", ["adaptive", "proportional"])
+def test_the_largest_task_runs_on_the_gpu_with_its_resource(client, gate, policy):
+    with dask.annotate(policy=policy):
+        futures = paceline.map(client, gated, range(100, 160), cost=float)
+    wait_until(lambda: executing(client) == 3)
+    gate.set()
+    places = client.gather(futures)
+    assert places[-1] == ("gpu", "gpu")
     assert set(places) == {("gpu", "gpu"), ("gpu", "cpu"), ("cpu", "cpu")}
-    assert client.cluster.scheduler.workers[client.workers["gpu"].address].used_resources == {"GPU": 0}
+    wait_until(
+        lambda: (
+            not any(client.cluster.scheduler.workers[client.workers["gpu"].address].used_resources.values())
+        )
+    )
 
 
 @pytest.mark.parametrize(
@@ -108,13 +131,173 @@ def test_a_bad_cost_fails_its_task_alone(client, cost):
         bad.result()
 
 
-def test_nothing_is_kept_of_a_cancelled_job(client):
-    futures = paceline.map(client, time.sleep, [0.05] * 200, cost=[50] * 200)
-    futures[-1].result()
-    client.cancel(futures)
-    plugin = client.cluster.scheduler.plugins["paceline"]
-    wait_until(lambda: not (plugin._tasks or plugin._jobs or plugin._queues))
+@pytest.mark.parametrize("end", ["finish", "cancel", "disconnect", "restart"])
+def test_nothing_is_kept_of_a_job_and_the_next_one_runs(client, gate, end):
+    with Client(client.cluster, set_as_default=False) as other:
+        futures = paceline.map(other, gated, range(200), cost=[500] * 200)
+        wait_until(lambda: executing(client) == 3)
+        if end == "cancel":
+            other.cancel(futures)
+        elif end == "restart":
+            threading.Timer(0.5, gate.set).start()
+            other.restart(wait_for_workers=False)
+            client.add_worker("new", nthreads=1)
+        elif end == "finish":
+            gate.set()
+            other.gather(futures)
+    wait_until(lambda: not custody(client).tasks)
+    gate.set()
+    wait_until(lambda: custody(client)._dispatcher.is_idle and not custody(client)._dispatcher._queues)
     assert client.gather(paceline.map(client, abs, [-1], cost=[1])) == [1]
+
+
+def test_jobs_of_two_clients_are_served_in_order(client, gate):
+    with Client(client.cluster, set_as_default=False) as other:
+        first = paceline.map(client, stamp, range(10), cost=[500] * 10, workers=["cpu"])
+        wait_until(lambda: executing(client) == 1)
+        second = paceline.map(other, stamp, range(10), cost=[900] * 10, workers=["cpu"])
+        wait_until(lambda: len(custody(client).tasks) == 20)
+        gate.set()
+        assert max(client.gather(first)) < min(other.gather(second))
+
+
+def test_tasks_submitted_singly_join_one_job(client, gate):
+    futures = []
+    for cost in (500, 600, 900, 700):
+        with dask.annotate(cost=cost):
+            futures.append(client.submit(stamp, cost, workers=["cpu"]))
+        wait_until(lambda: executing(client) == 1 and len(custody(client).tasks) == len(futures))
+    gate.set()
+    assert np.argsort(client.gather(futures)).tolist() == [0, 2, 3, 1]
+
+
+def test_earlier_tasks_without_a_cost_are_not_starved(client, gate):
+    plain = client.map(stamp, range(60))
+    wait_until(lambda: executing(client) == 3)
+    ours = paceline.map(client, stamp, range(60), cost=[1] * 60)
+    wait_until(lambda: len(custody(client).tasks) == 60)
+    gate.set()
+    assert np.median(client.gather(plain)) < min(client.gather(ours))
+
+
+def test_unregistering_in_mid_job_strands_nothing(client, gate):
+    futures = paceline.map(client, gated, range(30), cost=[500] * 30)
+    with dask.annotate(cost=1):
+        after = client.submit(lambda places: where(places), futures, workers=["cpu"])
+    wait_until(lambda: executing(client) == 3 and len(custody(client).tasks) == 31)
+    client.unregister_scheduler_plugin("paceline")
+    gate.set()
+    assert after.result(timeout=60) == ("cpu", "cpu")
+    tasks = client.cluster.scheduler.tasks
+    wait_until(lambda: not any(tasks[each.key].resource_restrictions for each in futures))
+
+
+def test_registering_again_changes_the_policy_and_keeps_the_running_job(client, gate):
+    futures = paceline.map(client, gated, range(30), cost=[500] * 30)
+    wait_until(lambda: executing(client) == 3)
+    client.register_plugin(paceline.CostScheduler("fcfs"))
+    later = paceline.map(client, stamp, range(8), cost=range(8), workers=["cpu"])
+    gate.set()
+    assert len(client.gather(futures)) == 30
+    assert client.gather(later) == sorted(client.gather(later))
+
+
+def test_a_fault_in_the_planner_hands_the_tasks_to_dask_loudly(client, monkeypatch):
+    with monkeypatch.context() as patch, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        patch.setattr(Adaptive, "take", lambda *_: 1 / 0)
+        assert client.gather(paceline.map(client, abs, range(-9, 0), cost=[1] * 9)) == list(range(9, 0, -1))
+        wait_until(lambda: any("planner failed (ZeroDivisionError" in str(each.message) for each in caught))
+    assert client.gather(paceline.map(client, where, [0], cost=[1e6])) == [("gpu", "gpu")]
+
+
+def test_what_waits_on_a_paused_worker_runs_elsewhere(client, gate):
+    worker = client.workers["cpu"]
+    with dask.annotate(policy="fcfs"):
+        futures = paceline.map(client, gated_on_cpu_worker, range(60), cost=[1] * 60)
+    wait_until(lambda: worker.state.executing_count == 1)
+    client.cluster.loop.add_callback(setattr, worker, "status", Status.paused)
+    wait_until(lambda: sum(future.done() for future in futures) == 59)
+    gate.set()
+    assert [name for name, _ in client.gather(futures)].count("cpu") == 1
+
+
+def test_a_restartable_straggler_finishes_on_another_worker(client, gate):
+    with dask.annotate(restartable=True):
+        futures = paceline.map(client, gated_on_cpu_worker, range(30), cost=[100] * 30)
+    assert {name for name, _ in client.gather(futures)} == {"gpu"}
+    assert client.workers["cpu"].state.executing_count == 1
+    gate.set()
+    wait_until(lambda: custody(client)._dispatcher.is_idle)
+
+
+def test_large_inputs_stay_where_they_are(client):
+    blocks = client.scatter([np.zeros(10**7) for _ in range(4)], workers=["cpu"], hash=False)
+    assert set(client.gather(paceline.map(client, where, blocks, cost=[5] * 4))) == {("cpu", "cpu")}
+
+
+def test_a_task_may_wait_for_tasks_of_its_own(client):
+    def parent(_):
+        with worker_client() as own:
+            return sum(own.gather(paceline.map(own, abs, [-1, -2], cost=[1, 1])))
+
+    assert client.gather(paceline.map(client, parent, range(4), cost=[1000] * 4)) == [3] * 4
+
+
+def test_the_timeout_for_absent_workers_fails_only_tasks_that_have_none(client, gate):
+    client.cluster.scheduler.no_workers_timeout = 2
+    held = paceline.map(client, gated, range(9), cost=[500] * 9)
+    (hopeless,) = paceline.map(client, where, [0], cost=[1], resources={"TAPE": 1})
+    assert "timed out" in str(hopeless.exception(timeout=60))
+    gate.set()
+    assert len(client.gather(held)) == 9
+
+
+@pytest.mark.parametrize("items_per_task", [7, "auto"])
+@pytest.mark.parametrize("cost", [0, 3])
+def test_fused_items_come_back_in_order(client, items_per_task, cost):
+    futures = paceline.map(
+        client, round, range(5000), cost=[cost] * 5000, items_per_task=items_per_task, ndigits=-1
+    )
+    assert list(itertools.chain(*client.gather(futures))) == [round(item, -1) for item in range(5000)]
+    assert len(futures) <= 715
+
+
+def test_slow_items_are_not_fused(client):
+    futures = paceline.map(client, time.sleep, [0.06] * 50, cost=[1] * 50, items_per_task="auto")
+    assert client.gather(futures) == [[None]] * 50
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"cost": [1, 1], "items_per_task": 0}, "whole number"),
+        ({"cost": [5, -1], "items_per_task": 2}, "cost of item 1"),
+        ({"cost": [1]}, "2 items but 1 costs"),
+    ],
+)
+def test_bad_arguments_of_map_are_refused(client, options, message):
+    with pytest.raises(ValueError, match=message):
+        paceline.map(client, abs, [1, 2], **options)
+
+
+@pytest.mark.parametrize("plugin", [True, False])
+def test_a_record_says_who_ran_each_task_with_or_without_the_plugin(client, plugin):
+    if not plugin:
+        client.unregister_scheduler_plugin("paceline")
+    before, keys = set(client.cluster.scheduler.plugins), [f"where-{i}" for i in range(20)]
+    with paceline.record(client) as schedule, dask.annotate(cost=lambda key: keys.index(key)):
+        places = client.gather(client.map(where, range(20), key=keys))
+    names = {worker.address: name for name, worker in client.workers.items()}
+    assert {run.cost: (names[run.worker], run.device) for run in schedule.runs} == dict(enumerate(places))
+    assert (schedule.summary().prediction_error is not None) == plugin
+    assert set(client.cluster.scheduler.plugins) == before
+
+
+def test_configuration_installs_the_plugin_with_a_policy():
+    settings = {"distributed.scheduler.preload": ["paceline.preload"], "paceline.policy": "fcfs"}
+    with dask.config.set(settings), LocalCluster(n_workers=0, processes=False, **LOOPBACK) as cluster:
+        assert cluster.scheduler.plugins["paceline"].policy == "fcfs"
 
 
 def test_outside_a_task_the_device_is_the_cpu():

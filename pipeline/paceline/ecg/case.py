@@ -149,7 +149,7 @@ class Case(SubjectKeys, frozen=True, kw_only=True):
     heart_rate_sd_bpm: Annotated[float, Meta(ge=0, le=30)]
     seed: Annotated[int, Meta(ge=0, le=2**32)]
     outputs: Literal["surfaces", "leads"]
-    windows_per_task: Annotated[int, Meta(ge=1, le=MAX_WINDOWS)]
+    windows_per_task: Annotated[int, Meta(ge=1, le=MAX_WINDOWS)] | Literal["auto"]
     atria: Atria
     ventricles: Ventricles
     restitution: Restitution

@@ -85,10 +85,10 @@ def computed_variables(case: Case, subject: Subject, results: list[Computed]) ->
     """What the tasks of a stretch of time add."""
     potentials = np.vstack([result.potentials for result in results])
     by_window = [result for result in results for _ in result.windows]
-    task = [result.windows.start // case.windows_per_task for result in by_window]
+    task = [result.windows.start for result in by_window]
     variables = {
         "ecg": variable("time lead", twelve_leads(potentials), "mV", "ECG"),
-        "task": variable("time", task, "1", "task that computed the window"),
+        "task": variable("time", task, "1", "task of the window, named by its first window"),
         "worker": variable("time", [result.worker for result in by_window], "1", "worker of the task"),
         "device": variable("time", [result.device for result in by_window], "1", "device of the task"),
         "task_seconds": variable("time", [result.seconds for result in by_window], "s", "time of the task"),

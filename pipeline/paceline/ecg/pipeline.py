@@ -1,5 +1,7 @@
 """From a case to a result: anatomy, excitation, windows, potentials."""
 
+import math
+
 import numpy as np
 import xarray as xr
 from distributed import Client
@@ -13,8 +15,10 @@ from paceline.ecg.tasks import WindowJobs
 from paceline.runtime.cache import fingerprint
 from paceline.runtime.cluster import DeviceChoice, open_cluster
 from paceline.runtime.progress import Steps
+from paceline.runtime.schedules import KEPT_TASKS, schedule_variables
 from paceline.runtime.store import StorePath, open_sink
 from paceline.scheduling.policies import DEFAULT_POLICY
+from paceline.scheduling.recording import record
 
 # A longer run is cut into jobs of this many windows, which bounds its memory and what an interruption loses.
 JOB_WINDOWS = 4096
@@ -52,12 +56,15 @@ def simulate(
             jobs.share(windows)
         with steps.step("saving"):
             done = sink.begin(fixed_variables(case, subject, windows))
-        while done < case.windows:
-            starts = range(done, min(done + JOB_WINDOWS, case.windows), case.windows_per_task)
-            groups = [range(start, min(start + starts.step, case.windows)) for start in starts]
-            with steps.step("potentials", case.windows, done) as advance:
-                results = jobs.compute(groups, advance)
-            with steps.step("saving"):
-                sink.write(computed_variables(case, subject, results))
-            done = groups[-1].stop
-        return sink.finish({"policy": policy, "step_seconds": dict(steps.seconds)})
+        with record(cluster.client, KEPT_TASKS) as schedule:
+            # Jobs are whole numbers of tasks, so that a resumed run has the same tasks as an undisturbed one.
+            per_task = case.windows_per_task
+            length = JOB_WINDOWS if per_task == "auto" else math.ceil(JOB_WINDOWS / per_task) * per_task
+            for start in range(done, case.windows, length):
+                with steps.step("potentials", case.windows, start) as advance:
+                    results = jobs.compute(range(start, min(start + length, case.windows)), per_task, advance)
+                with steps.step("saving"):
+                    sink.write(computed_variables(case, subject, results))
+        return sink.finish(
+            {"policy": policy, "step_seconds": dict(steps.seconds)}, schedule_variables(schedule)
+        )

@@ -18,8 +18,9 @@ from paceline.runtime.devices import Gpus, find_gpus, least_busy
 from paceline.runtime.errors import RunError
 from paceline.scheduling import tasks
 from paceline.scheduling.internals import GPU, gpus_of
+from paceline.scheduling.tasks import Fusing
 
-TASK_OVERHEAD_DIPOLES = 5000  # what an empty task costs its worker
+WINDOW_OVERHEAD_DIPOLES = 5000  # what a window without dipoles costs its worker
 
 _on_gpus: weakref.WeakKeyDictionary[Windows, dict[int, Solver]] = weakref.WeakKeyDictionary()
 
@@ -73,7 +74,11 @@ class WindowJobs:
     def __init__(self, cluster: Cluster) -> None:
         self._client, workers, use_gpu = cluster.client, list(cluster.reports), cluster.device != "cpu"
         self._first_worker, self._needs_gpu = workers[:1], cluster.device == "gpu"
-        self._annotations: dict[str, object] = {"policy": cluster.policy, "use_gpu": use_gpu}
+        self._annotations: dict[str, object] = {
+            "policy": cluster.policy,
+            "use_gpu": use_gpu,
+            "restartable": True,
+        }
         if self._needs_gpu:  # on the workers whose GPU is known to work, for as long as any remains
             self._annotations |= {"resources": {GPU: 1}, "workers": workers, "allow_other_workers": True}
         self._warming = [
@@ -93,23 +98,21 @@ class WindowJobs:
         if error := self._windows.exception():  # waits, without fetching the result
             raise error
 
-    def compute(self, groups: list[range], advance: Callable[[int], None]) -> list[Computed]:
-        """One job, with a task for each group of windows. The results come in the groups' order."""
-        costs = [
-            int(self._dipoles[group.start : group.stop].sum()) + TASK_OVERHEAD_DIPOLES for group in groups
-        ]
+    def compute(self, numbers: range, per_task: Fusing, advance: Callable[[int], None]) -> list[Computed]:
+        """One job for these windows. The results come in their order."""
+        costs = self._dipoles[numbers.start : numbers.stop] + WINDOW_OVERHEAD_DIPOLES
         with dask.annotate(**self._annotations):
-            pending = as_completed(
-                tasks.map(
-                    self._client,
-                    compute_windows,
-                    groups,
-                    cost=costs,
-                    windows=self._windows,
-                    needs_gpu=self._needs_gpu,
-                ),
-                loop=self._client.loop,
+            futures = tasks.map_batches(
+                self._client,
+                compute_windows,
+                numbers,
+                costs.tolist(),
+                per_task,
+                compute_windows.__name__,
+                windows=self._windows,
+                needs_gpu=self._needs_gpu,
             )
+        pending = as_completed(futures, loop=self._client.loop)
         results: list[Computed] = []
         for batch in pending.batches():
             gathered = self._client.gather(batch)

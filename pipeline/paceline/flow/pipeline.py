@@ -20,8 +20,10 @@ from paceline.runtime.cache import fingerprint
 from paceline.runtime.cases import as_json
 from paceline.runtime.cluster import DeviceChoice, open_cluster
 from paceline.runtime.progress import Steps
+from paceline.runtime.schedules import KEPT_TASKS, schedule_variables
 from paceline.runtime.store import StorePath, open_sink
 from paceline.scheduling.policies import DEFAULT_POLICY
+from paceline.scheduling.recording import record
 
 
 def layers(
@@ -85,7 +87,11 @@ def simulate(
         del frame
         steps = first_step
         try:
-            with ThreadPoolExecutor(1) as writer, timer.step("stepping", case.end_time, times[0]) as report:
+            with (
+                record(cluster.client, KEPT_TASKS) as schedule,
+                ThreadPoolExecutor(1) as writer,
+                timer.step("stepping", case.end_time, times[0]) as report,
+            ):
                 saving = writer.submit(lambda: None)
                 for steps in _frames(run, times, first_step, report):
                     saving.result()  # one frame is written while the next is computed, and no more wait
@@ -106,7 +112,8 @@ def simulate(
                 "tile_heights": list(tiling.sizes[0]),
                 "tile_widths": list(tiling.sizes[1]),
                 "tile_workers": [seat.worker for seat in tiling.seats.values()],
-            }
+            },
+            schedule_variables(schedule),
         )
 
 

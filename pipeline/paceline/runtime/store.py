@@ -47,7 +47,8 @@ class Sink(Protocol):
     def abandon(self) -> str:
         """Give up for good, but keep what was written. Returns a sentence on where it is."""
 
-    def finish(self, attributes: dict[str, Any]) -> xr.Dataset: ...
+    def finish(self, attributes: dict[str, Any], last: xr.Dataset | None = None) -> xr.Dataset:
+        """`last` holds the variables that are known only at the end."""
 
 
 @contextlib.contextmanager
@@ -128,8 +129,8 @@ class _Memory:
     def abandon(self) -> str:
         return "The good frames are this error's `frames`"
 
-    def finish(self, attributes: dict[str, Any]) -> xr.Dataset:
-        return self.written().assign_attrs(_stamp() | attributes)
+    def finish(self, attributes: dict[str, Any], last: xr.Dataset | None = None) -> xr.Dataset:
+        return self.written().assign(last).assign_attrs(_stamp() | attributes)
 
 
 class _Store:
@@ -190,9 +191,7 @@ class _Store:
             self._group.attrs.put(_stamp() | fixed.attrs | self._progress())
             for stale in list(self._group.keys()):
                 del self._group[stale]
-            for name, values in fixed.variables.items():
-                self._create(str(name), values, values.shape)
-                self._array(str(name))[...] = values.values
+            self._put(fixed)
         return self._written
 
     def write(self, stretch: xr.Dataset) -> None:
@@ -217,8 +216,9 @@ class _Store:
         self._consolidate()
         return f"The {self._written} good frames are in {self._draft}, which xarray.open_zarr reads"
 
-    def finish(self, attributes: dict[str, Any]) -> xr.Dataset:
+    def finish(self, attributes: dict[str, Any], last: xr.Dataset | None = None) -> xr.Dataset:
         self._check_target()
+        self._put(last or xr.Dataset())
         self._group.attrs.put(
             {key: value for key, value in self._group.attrs.items() if key != "unfinished"} | attributes
         )
@@ -229,6 +229,11 @@ class _Store:
         self._draft.rename(self._path)
         shutil.rmtree(replaced)
         return open_store(self._path)
+
+    def _put(self, whole: xr.Dataset) -> None:
+        for name, values in whole.variables.items():
+            self._create(str(name), values, values.shape)
+            self._array(str(name))[...] = values.values
 
     def _progress(self) -> dict[str, Any]:
         return {"unfinished": {"fingerprint": self._fingerprint, "times": self._written}}
@@ -261,4 +266,5 @@ class _Store:
             compressors=[BloscCodec(cname="lz4", shuffle="shuffle"), Crc32cCodec()],
             dimension_names=[str(dimension) for dimension in values.dims],
             attributes=values.attrs,
+            overwrite=True,  # what a run that was interrupted here has left
         )

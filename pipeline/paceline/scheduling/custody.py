@@ -59,10 +59,10 @@ class Custody:
             annotations.get(name, {}) for name in ("policy", "use_gpu", "restartable")
         )
         terms: Terms | None = None
-        for key, cost in costs.items():
-            if key in self.tasks or not self._dask.is_new(key):
+        for key in self._dask.new_in_order(costs):
+            if key in self.tasks:
                 continue
-            chosen = policies.get(key, policy)
+            cost, chosen = costs[key], policies.get(key, policy)
             if not is_cost(cost):
                 self._dask.fail(
                     key, f"the cost of {key!r} must be a finite number, zero or more, not {cost!r}"

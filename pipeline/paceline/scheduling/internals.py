@@ -8,6 +8,7 @@ worker or result is lost, parks again by itself.
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from math import inf
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from dask.task_spec import Task
@@ -76,9 +77,15 @@ class Steering:
             if (anywhere or processor.worker in named) and processor.slot + 1 <= at_once(processor.worker)
         ]
 
-    def is_new(self, key: Key) -> bool:
-        task = self._scheduler.tasks[key]
-        return task.state == "released" and task.run_spec is not None and not task.actor
+    def new_in_order(self, keys: Iterable[Key]) -> list[Key]:
+        """Those that have yet to run, in the order in which Dask would run them."""
+        tasks = map(self._scheduler.tasks.__getitem__, keys)
+        new = [
+            task
+            for task in tasks
+            if task.state == "released" and task.run_spec is not None and not task.actor
+        ]
+        return [task.key for task in sorted(new, key=attrgetter("priority"))]
 
     def priority(self, key: Key) -> float:
         """The user's, lowest first."""
@@ -181,10 +188,8 @@ class Steering:
 
     def is_behind_plain_tasks(self, key: Key) -> bool:
         """Dask sends out the tasks in its own queue only as slots fall empty, which ours would prevent."""
-        queued = self._scheduler.queued
-        return (
-            bool(queued) and (queued.peek().priority or ()) < (self._scheduler.tasks[key].priority or ())[:2]
-        )
+        queued, task = self._scheduler.queued, self._scheduler.tasks[key]
+        return bool(queued) and (queued.peek().priority or ()) < (task.priority or ())
 
     def seceded(self) -> Iterator[Key]:
         return (task.key for worker in self._scheduler.workers.values() for task in worker.long_running)

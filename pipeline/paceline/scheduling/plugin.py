@@ -34,7 +34,8 @@ class CostScheduler(SchedulerPlugin):
         self.custody: Custody = custody_on(scheduler) or Custody(
             scheduler, lambda custody: custody_on(scheduler) is custody
         )
-        scheduler.plugins.pop(self.name, None)  # else Dask warns that it is replaced
+        if scheduler.plugins.get(self.name, self) is not self:  # a preloaded plugin is started twice
+            scheduler.remove_plugin(self.name)  # else Dask warns that it is replaced
 
     def update_graph(
         self, scheduler: Scheduler, *, client: str, annotations: dict[str, dict[Key, Any]], **_: Any

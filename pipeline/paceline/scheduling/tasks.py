@@ -121,7 +121,7 @@ def _submit(
     options: dict[str, Any],
 ) -> list[Future[Any]]:
     group = f"{name}-{uuid.uuid4().hex}"
-    keys = [(group, number) for number in range(len(items))]
+    keys = [f"{group}-{number}" for number in range(len(items))]
     with dask.annotate(cost=dict(zip(keys, costs, strict=True)).get):
         return list(client.map(function, items, key=keys, **options))
 

@@ -11,6 +11,8 @@ from math import inf, sqrt
 from paceline.scheduling.work import Device, Processor, Task
 
 SHORTEST = 1e-5  # seconds; some clocks report a short task as taking no time
+NOISE_SECONDS = 0.005  # shorter tasks say little about long ones
+GROWTH = 8  # the multiple of the largest cost seen that a fit is trusted with
 SURPRISE_RATIO, SURPRISE_SECONDS = 2.5, 0.02  # a miss by both means that the processor's speed has changed
 
 
@@ -19,10 +21,14 @@ class Line:
 
     def __init__(self, rate: float | None = None, memory: float = 0.99) -> None:
         self._memory = memory
-        self.fixed, self.per_cost = 0.0, 1 / rate if rate else 0.0
-        self.largest = inf if rate else 0.0  # the largest cost that it is known to hold for
-        self.beyond = self.per_cost  # past that, the fixed part is not trusted to stay fixed
+        self.fixed = self.per_cost = 0.0
+        self.largest = 0.0  # the largest cost that it is known to hold for
+        self.beyond = 0.0  # seconds per cost past that, where the fixed part is not trusted to stay fixed
+        self.reach = 0.0  # the largest cost that it says anything about
         self._sums = (0.0, 0.0, 0.0, 0.0, 0.0)
+        if rate:
+            self.largest = inf
+            self.add(rate, 1.0)
 
     def seconds(self, cost: float) -> float:
         return max(self.fixed + self.per_cost * cost, self.beyond * cost, SHORTEST)
@@ -56,6 +62,7 @@ class Line:
             self.fixed, self.per_cost = fixed / determinant, per_cost / determinant
         self.largest = max(self.largest, cost)
         self.beyond = self.per_cost + (self.fixed / self.largest if self.largest else 0.0)
+        self.reach = inf if self.beyond * self.largest > NOISE_SECONDS else GROWTH * self.largest
 
 
 @dataclass
@@ -109,9 +116,9 @@ class Timings:
         return record.largest.get(function) if record else None
 
     def predict(self, processor: Processor, task: Task) -> float:
-        """Seconds; infinity until the function has run on that kind of device."""
+        """Seconds; infinity until a like task has run on that kind of device."""
         line = self.line(task.function, processor.device)
-        return line.seconds(task.cost) * self.slowness(processor) if line else inf
+        return line.seconds(task.cost) * self.slowness(processor) if line and task.cost <= line.reach else inf
 
     def observe(self, processor: Processor, task: Task, seconds: float) -> None:
         seconds, predicted = max(seconds, SHORTEST), self.predict(processor, task)

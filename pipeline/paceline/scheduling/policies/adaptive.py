@@ -3,15 +3,25 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from math import inf
+from typing import NamedTuple
 
 import numpy as np
 
 from paceline.scheduling.policies.base import Board, Policy
 from paceline.scheduling.policies.plan import NEAR_BEST, Plan, make_plan
 from paceline.scheduling.queues import QUEUE_SECONDS
+from paceline.scheduling.timing import GROWTH
 from paceline.scheduling.work import Device, Pool, Processor, Task
 
-GROWTH = 8  # a slow kind of device is given at most this multiple of the largest cost that it has run
+
+class Offer(NamedTuple):
+    """A task that a processor may take. The greatest offer is taken."""
+
+    urgency: float  # its seconds, if they are much of what the job has left
+    backlog: float  # the seconds of its function that are meant for this kind of device
+    seconds: float
+    seniority: int
+    task: Task
 
 
 class Adaptive(Policy):
@@ -73,12 +83,22 @@ class Adaptive(Policy):
         if task:
             self.discard(task)
             self._refused.clear()
+            if self._plan and (band := self._plan.bands.get((task.function, processor.device))):
+                band.seconds -= self.board.timings.predict(processor, task) / self.board.timings.slowness(
+                    processor
+                )
         return task
 
     def needs_until(self, processor: Processor) -> float:
         plan = self._plan
-        wanted = plan and self._pools and processor in plan.speeds and processor not in self._refused
-        return plan.end if plan and wanted and self._choose_near(processor, plan) else 0.0
+        if plan is None or not self._pools or processor in self._refused:
+            return 0.0
+        pools = (pool for pools in self._pools.values() for pool in pools.values())
+        return (
+            plan.end
+            if plan.speeds[processor] >= NEAR_BEST or any(self._offers(processor, False, pools))
+            else 0.0
+        )
 
     def straggler_for(self, processor: Processor) -> Task | None:
         board, timings = self.board, self.board.timings
@@ -116,16 +136,16 @@ class Adaptive(Policy):
             overtaken = board.timings.surprises != self._surprises or age > part * (plan.end - plan.made)
             if self._changes <= part * count and not (overtaken and age > 2e-5 * count):
                 return False
-        elif not all(self._is_known(pool) for pools in self._pools.values() for pool in pools.values()):
+        if not all(self._is_known(pool) for pools in self._pools.values() for pool in pools.values()):
+            self._plan = None
             return False
         costs = {
             function: np.concatenate(
                 [pools[function].costs() for pools in self._pools.values() if function in pools]
             )
             for function in self._counts
-            if board.timings.line(function, self._leaders[0].device)
         }
-        self._plan = make_plan(board, costs, max(plan.end - board.now, 0) if plan else 0) if costs else None
+        self._plan = make_plan(board, costs, max(plan.end - board.now, 0) if plan else 0)
         self._changes, self._surprises = 0, board.timings.surprises
         return True
 
@@ -134,10 +154,11 @@ class Adaptive(Policy):
         return line is not None and pool[-1].cost <= GROWTH * line.largest
 
     def _choose(self, processor: Processor) -> Task | None:
-        """The longest task that is meant for this kind of device, else any that it has time for."""
+        """A task that is meant for this kind of device, else any that it has time for."""
         plan = self._plan
         for banded in (True, False) if plan else (False,):
-            task = max(self._offers(processor, banded, self._near(processor)), default=(0, 0, None))[2]
+            best = max(self._offers(processor, banded, self._near(processor)), default=None)
+            task = best.task if best else None
             if task is None and len(self._pools) > (None in self._pools):
                 far = (
                     pool
@@ -146,39 +167,45 @@ class Adaptive(Policy):
                     for pool in pools.values()
                 )
                 offers = sorted(self._offers(processor, banded, far), reverse=True)
-                task = next((each for _, _, each in offers if self._is_worth_moving(each, processor)), None)
+                task = next(
+                    (each.task for each in offers if self._is_worth_moving(each.task, processor)), None
+                )
             if task:
                 return self._or_tiny(processor, task, plan) if plan and banded else task
         return None
-
-    def _choose_near(self, processor: Processor, plan: Plan) -> bool:
-        pools = (pool for pools in self._pools.values() for pool in pools.values())
-        return any(self._offers(processor, False, pools)) or plan.speeds[processor] >= NEAR_BEST
 
     def _near(self, processor: Processor) -> Iterator[Pool]:
         for home in (processor.worker, None):
             if home in self._pools:
                 yield from self._pools[home].values()
 
-    def _offers(
-        self, processor: Processor, banded: bool, pools: Iterator[Pool]
-    ) -> Iterator[tuple[float, float, Task]]:
-        """From each pool, the largest task that `processor` may take, after its time and a tie-break."""
+    def _offers(self, processor: Processor, banded: bool, pools: Iterator[Pool]) -> Iterator[Offer]:
+        """From each pool, the largest task that `processor` may take."""
         board, plan = self.board, self._plan
         slowness, allowed = board.timings.slowness(processor), self._seconds_allowed(processor, banded)
         for pool in pools:
             top = pool[-1]
-            least, most = 0.0, self._cost_trusted(processor, pool)
-            if line := board.timings.line(top.function, processor.device):
-                at_home = 2 * top.fetch_seconds if top.home == processor.worker else 0.0
-                most = min(most, line.cost_within((allowed + at_home) / slowness))
-                if plan and banded:
-                    least, highest = plan.bands.get((top.function, processor.device), (inf, inf))
-                    most = min(most, highest) if processor.device != self._leaders[0].device else most
-                    least = least if processor.device == self._leaders[0].device or least == inf else 0.0
+            least, backlog, most = 0.0, 0.0, self._cost_trusted(processor, pool)
+            line = board.timings.line(top.function, processor.device)
+            if line is None or pool[0].cost > line.reach:  # a trial, which comes before all else
+                yield Offer(inf, inf, inf, -top.serial, pool.largest(most) or pool[0])
+                continue
+            at_home = 2 * top.fetch_seconds if top.home == processor.worker else 0.0
+            most = min(most, line.cost_within((allowed + at_home) / slowness))
+            if plan and banded:
+                band = plan.bands.get((top.function, processor.device))
+                if band is None or (band.seconds <= 0 and len(self._counts) > 1):
+                    continue
+                backlog = band.seconds
+                if processor.device == self._leaders[0].device:
+                    least = band.least
+                else:
+                    most = min(most, band.most)
             task = top if top.cost <= most else pool.largest(most)
             if task and task.cost >= least:
-                yield line.seconds(task.cost) if line else inf, -task.serial, task
+                seconds = line.seconds(task.cost)
+                is_urgent = seconds * slowness > 0.3 * (plan.end - board.now if plan else 0)
+                yield Offer(seconds * is_urgent, backlog, seconds, -task.serial, task)
 
     def _seconds_allowed(self, processor: Processor, banded: bool) -> float:
         board, plan = self.board, self._plan
@@ -212,10 +239,10 @@ class Adaptive(Policy):
         """Tiny tasks are spread through the job, as they would jam the scheduler if all came at its end."""
         board, device = self.board, processor.device
         seconds = board.timings.predict(processor, task)
-        if not plan.tiny_seconds <= seconds < inf:
+        if not plan.tiny_seconds <= seconds < inf or (task.function, device) not in plan.bands:
             return task
         if self._tiny_due[device] >= 1 and seconds < 0.6 * (plan.end - board.now):
-            least = plan.bands[task.function, device][0]
+            least = plan.bands[task.function, device].least
             tiny = self._pools[task.home][task.function].smallest(least)
             if tiny and board.timings.predict(processor, tiny) < plan.tiny_seconds:
                 self._tiny_due[device] -= 1

@@ -16,10 +16,19 @@ SCHEDULER_SECONDS = 0.002  # what Dask spends on a task
 
 
 @dataclass
+class Band:
+    """The tasks of one function that are meant for one kind of device."""
+
+    least: float  # cost
+    most: float
+    seconds: float  # of them all, less those handed out
+
+
+@dataclass
 class Plan:
     made: float
     end: float
-    bands: dict[tuple[str, Device], tuple[float, float]]  # the lowest and highest cost that is meant for it
+    bands: dict[tuple[str, Device], Band]
     speeds: dict[Processor, float]  # over that of the best
     caution: float  # the margin on the slowest processor's times
     tiny_seconds: float  # if all processors ran tasks this short, the scheduler could not keep up
@@ -41,7 +50,9 @@ def make_plan(board: Board, costs: Mapping[str, Floats], guess: float) -> Plan:
         for device in by_device
     }
     slowness = {device: np.array(list(map(timings.slowness, own))) for device, own in by_device.items()}
-    rates = {device: 1 / (slowness[device] * seconds[device].sum()) for device in by_device}
+    known = np.logical_and.reduce([own < NEVER for own in seconds.values()])
+    compared = known if known.any() else ~known
+    rates = {device: 1 / (slowness[device] * (seconds[device] @ compared)) for device in by_device}
     best = max(own.max() for own in rates.values())
     caution = min(2.5 * timings.spread, 1.0)
     first, *second = (
@@ -53,27 +64,27 @@ def make_plan(board: Board, costs: Mapping[str, Floats], guess: float) -> Plan:
         )
         for device, own in by_device.items()
     )
-    guess = guess or 1 / sum(own.sum() for own in rates.values())
+    guess = guess or first.seconds.sum() / (1 / first.slowness).sum()
     length, handed_over = horizon(first, second[0] if second else None, guess, tolerance=0.01)
 
     tiny_seconds = SCHEDULER_SECONDS * len(board.processors)
     plan = Plan(board.now, board.now + length, {}, {}, caution, tiny_seconds, {})
-    for (device, own), is_for in zip(by_device.items(), [handed_over < 1, handed_over > 0], strict=False):
+    for (device, own), parts in zip(by_device.items(), [1 - handed_over, handed_over], strict=False):
         plan.speeds.update(zip(own, (rates[device] / best).tolist(), strict=True))
-        tiny = seconds[device] < tiny_seconds
-        plan.tiny_per_second[device] = float(
-            (is_for & tiny).sum() / (seconds[device] @ (is_for & ~tiny) or inf)
-        )
+        work, tiny = seconds[device] * parts, seconds[device] < tiny_seconds
+        plan.tiny_per_second[device] = float(parts @ tiny / (work @ ~tiny or inf))
         start = 0
         for name, all_costs in costs.items():
-            meant = all_costs[is_for[start : start + len(all_costs)]]
-            if len(meant):
-                plan.bands[name, device] = float(meant.min()), float(meant.max())
-            start += len(all_costs)
+            span = slice(start, start := start + len(all_costs))
+            if len(meant := all_costs[parts[span] > 0]):
+                plan.bands[name, device] = Band(
+                    float(meant.min()), float(meant.max()), float(work[span].sum())
+                )
     return plan
 
 
 def _seconds(line: Line | None, costs: Floats) -> Floats:
     if line is None:
         return np.full(len(costs), NEVER)
-    return np.maximum(np.maximum(line.fixed + line.per_cost * costs, line.beyond * costs), SHORTEST)
+    seconds = np.maximum(np.maximum(line.fixed + line.per_cost * costs, line.beyond * costs), SHORTEST)
+    return np.where(costs <= line.reach, seconds, NEVER)

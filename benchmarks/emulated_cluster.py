@@ -1,0 +1,110 @@
+"""Dask's real scheduler and workers in one event loop. Tasks sleep as long as a device would need."""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import time
+from dataclasses import dataclass
+
+import dask
+import numpy as np
+from distributed import Client, Scheduler, Worker, get_worker, wait
+
+import paceline
+from paceline.scheduling.horizon import Kind, horizon
+
+LOOPBACK = {"protocol": "inproc", "dashboard_address": "127.0.0.1:0", "dashboard": False}
+# What each worker would do on a machine of its own must not slow the loop that all of them share here.
+QUIET = {
+    "distributed.admin.tick.interval": "1h",
+    "distributed.admin.tick.cycle": "1h",
+    "distributed.admin.tick.limit": "1 day",
+    "distributed.admin.system-monitor.interval": "1h",
+    "distributed.worker.profile.enabled": False,
+}
+
+
+@dataclass
+class Load:
+    """Costs, and the true seconds of each task on each kind of device."""
+
+    costs: np.ndarray
+    seconds: dict
+    rates: dict  # on the largest tasks
+
+    @classmethod
+    def lasting(cls, bound_s, costs, cpus, gpus, ratio, half_rate_cost, noise, seed):
+        """Scaled so that its lower bound is `bound_s`."""
+        luck = np.random.default_rng(seed).lognormal(0, noise, len(costs))
+        seconds = {"gpu": (costs + half_rate_cost) * luck / ratio, "cpu": costs * luck}
+        kinds = [
+            Kind(seconds[device], np.ones(count), np.zeros(count), np.ones(count))
+            for device, count in [("gpu", gpus), ("cpu", cpus)]
+        ]
+        scale = bound_s / horizon(*kinds, guess=1, tolerance=1e-4)[0]
+        scaled = {device: (scale * own).tolist() for device, own in seconds.items()}
+        return cls(costs, scaled, {"gpu": ratio / scale, "cpu": 1 / scale})
+
+
+class _Truth:
+    """What the tasks of the current run go by."""
+
+    load: Load
+    slowed_from = np.inf
+
+
+async def emulate(number):
+    name = get_worker().name
+    seconds = _Truth.load.seconds[name[:3]][number]
+    if name == "gpu0":  # whatever is left of a task when the GPU slows takes 10 times as long
+        seconds += 9 * np.clip(time.monotonic() + seconds - _Truth.slowed_from, 0, seconds)
+    await asyncio.sleep(seconds)
+
+
+@contextlib.asynccontextmanager
+async def emulated_cluster(cpus, gpus, threads=1):
+    logging.disable(logging.WARNING)
+    with dask.config.set(QUIET):
+        async with contextlib.AsyncExitStack() as stack:
+            scheduler = await stack.enter_async_context(Scheduler(**LOOPBACK))
+            for name in [f"gpu{i}" for i in range(gpus)] + [f"cpu{i}" for i in range(cpus)]:
+                resources = {"GPU": threads} if "gpu" in name else None
+                await stack.enter_async_context(
+                    Worker(
+                        scheduler.address,
+                        name=name,
+                        nthreads=threads,
+                        resources=resources,
+                        memory_limit=0,
+                        **LOOPBACK,
+                    )
+                )
+            yield scheduler, await stack.enter_async_context(Client(scheduler.address, asynchronous=True))
+            logging.disable()  # workers complain of heartbeats that their closing cuts short
+
+
+async def makespan(client, load, way, restartable=True, slow_after=np.inf):
+    """Seconds from the submission until the client knows that all is done."""
+    costs = {f"emulate-{number}": float(cost) for number, cost in enumerate(load.costs)}
+    if way in ("adaptive", "proportional", "fcfs"):
+        # The paper measures its rates beforehand. The others start cold.
+        await client.register_plugin(
+            paceline.CostScheduler(way, load.rates if way == "proportional" else None)
+        )
+    annotations = {
+        "stock": {},
+        "priority": {"priority": costs.get},
+        "gpu-only": {"priority": costs.get, "resources": {"GPU": 1}},
+    }.get(way, {"cost": costs.get, "restartable": restartable})
+    gc.collect()
+    gc.freeze()  # the 40 workers' objects would not be the scheduler's to scan
+    start = time.monotonic()
+    _Truth.load, _Truth.slowed_from = load, start + slow_after
+    with dask.annotate(**annotations):
+        futures = client.map(emulate, range(len(costs)), key=list(costs))
+    await wait(futures)
+    seconds = time.monotonic() - start
+    gc.unfreeze()
+    assert all(future.status == "finished" for future in futures)
+    return seconds

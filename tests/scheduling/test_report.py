@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from scipy.optimize import linprog
+
+from paceline.scheduling.horizon import Kind, horizon
+from paceline.scheduling.report import Run, Schedule
+from paceline.scheduling.work import Processor
+
+
+def fits(seconds, busy, time):
+    """By linear programming over the part of each task on each processor."""
+    processors, tasks = seconds.shape
+    solution = linprog(
+        np.zeros(seconds.size),
+        A_ub=np.kron(np.eye(processors), np.ones(tasks)) * seconds.ravel(),
+        b_ub=np.maximum(time - busy, 0),
+        A_eq=np.tile(np.eye(tasks), processors),
+        b_eq=np.ones(tasks),
+        bounds=[(0, float(able)) for able in (seconds + busy[:, None] <= time).ravel()],
+    )
+    return solution.success
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_horizon_is_that_of_a_linear_program(seed):
+    random = np.random.default_rng(seed)
+    costs = random.lognormal(0, 1.2, 30)
+    kinds = [
+        Kind(seconds, random.uniform(1, 3, count), random.uniform(0, 1, count), np.ones(count))
+        for seconds, count in [(0.2 + costs / 5, 2), (costs, 4)]
+    ]
+    time, _ = horizon(*kinds, guess=1, tolerance=1e-4)
+    seconds = np.vstack([np.outer(kind.slowness, kind.seconds) for kind in kinds])
+    busy = np.concatenate([kind.busy_seconds for kind in kinds])
+    assert fits(seconds, busy, 1.001 * time)
+    assert not fits(seconds, busy, 0.999 * time)
+
+
+def test_a_summary_of_a_schedule_worked_by_hand():
+    # The GPU does a cost of 4 a second, and each CPU 1. So a cost of 18 needs 3 s.
+    runs = [Run("f", 4, "a", "gpu", start, start + 1, 1.1) for start in range(10, 13)]
+    runs += [Run("f", 1, "b", "cpu", start, start + 1, np.nan) for start in range(10, 16)]
+    schedule = Schedule(runs, [Processor("a", "gpu", 0), Processor("b", "cpu", 0), Processor("b", "cpu", 1)])
+    assert schedule.summary() == pytest.approx((9, 6, 3, 0.5, 0.1), rel=1e-3)
+    assert [len(row) for row in schedule.rows().values()] == [3, 3, 3]
+    assert "2.00 times the lower bound" in schedule.plot().get_suptitle()
