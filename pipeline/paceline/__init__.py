@@ -6,13 +6,24 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from paceline import ecg, flow
     from paceline.runtime.errors import InputError
+    from paceline.runtime.schedules import open_schedule
     from paceline.runtime.store import open_store as open
     from paceline.scheduling.plugin import CostScheduler
     from paceline.scheduling.recording import record
     from paceline.scheduling.tasks import current_device, map
 
 __version__ = "0.1.0.dev0"
-__all__ = ["CostScheduler", "InputError", "current_device", "ecg", "flow", "map", "open", "record"]
+__all__ = [
+    "CostScheduler",
+    "InputError",
+    "current_device",
+    "ecg",
+    "flow",
+    "map",
+    "open",
+    "open_schedule",
+    "record",
+]
 
 # Imported on first use, so that `paceline --help` and a scheduler do not wait for Numba and xarray.
 _HOMES = {
@@ -21,6 +32,7 @@ _HOMES = {
     "current_device": ("scheduling.tasks", "current_device"),
     "map": ("scheduling.tasks", "map"),
     "open": ("runtime.store", "open_store"),
+    "open_schedule": ("runtime.schedules", "open_schedule"),
     "record": ("scheduling.recording", "record"),
 }
 

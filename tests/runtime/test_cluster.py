@@ -8,8 +8,11 @@ from paceline.runtime.cluster import open_cluster
 
 
 def test_a_runs_own_cluster_closes_in_silence_while_its_scheduler_is_slow(monkeypatch):
-    async def answer_late(self, **_):
-        await asyncio.sleep(5)
+    answer = Scheduler.heartbeat_worker
+
+    def answer_late(self, **heartbeat):
+        is_registration = "executing" not in heartbeat
+        return answer(self, **heartbeat) if is_registration else asyncio.sleep(5)
 
     monkeypatch.setattr(Scheduler, "heartbeat_worker", answer_late)
     with captured_logger("distributed.worker", "ERROR") as log, open_cluster(None, "cpu"):

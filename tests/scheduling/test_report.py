@@ -36,6 +36,11 @@ def test_the_horizon_is_that_of_a_linear_program(seed):
     assert not fits(seconds, busy, 0.999 * time)
 
 
+def test_a_corrected_clock_does_not_make_two_processors_of_one():
+    runs = [Run("f", 1, "a", "gpu", start, start + 1, 1) for start in (0, 0.99, 1.98)]
+    assert list(Schedule(runs, [Processor("a", "gpu", 0)]).rows().values()) == [runs]
+
+
 def test_a_summary_of_a_schedule_worked_by_hand():
     # The GPU does a cost of 4 a second, and each CPU 1. So a cost of 18 needs 3 s.
     runs = [Run("f", 4, "a", "gpu", start, start + 1, 1.1) for start in range(10, 13)]

@@ -41,12 +41,12 @@ def summary_lines(result: "xr.Dataset") -> list[tuple[str, str]]:
 def draw(result: "xr.Dataset", store: Path, view: str | None = None, output: Path | None = None) -> Path:
     """Save a view, by default the first, by default beside the store."""
     from paceline.runtime.cases import suggest
-    from paceline.runtime.schedules import schedule_of
+    from paceline.runtime.schedules import open_schedule
 
     views = _part(result, "plots").VIEWS
     if result.attrs["kind"] == "run":  # of a sweep, which keeps only the leads
         views = {name: views[name] for name in ("leads", "vectorcardiogram")}
-    views = views | {"schedule": lambda result: schedule_of(result).plot()}
+    views = views | {"schedule": lambda _: open_schedule(store).plot()}
     first = next(iter(views))
     view = view or first
     if view not in views:

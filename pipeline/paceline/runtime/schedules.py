@@ -1,9 +1,11 @@
-"""A run's schedule, as variables of its result."""
+"""A run's schedule, as the group `schedule` of its store."""
+
+from pathlib import Path
 
 import xarray as xr
 
 from paceline.runtime.errors import InputError
-from paceline.runtime.store import variable
+from paceline.runtime.store import StorePath, open_store, variable
 from paceline.scheduling.report import Run, Schedule
 from paceline.scheduling.work import Processor
 
@@ -26,7 +28,7 @@ def schedule_variables(schedule: Schedule) -> xr.Dataset:
     origin = min(run.start for run in schedule.runs)
     runs = [run._replace(start=run.start - origin, stop=run.stop - origin) for run in schedule.runs]
     variables = {
-        f"schedule_{name}": variable("scheduled", values, *_UNITS_AND_NAMES[name])
+        name: variable("task", values, *_UNITS_AND_NAMES[name])
         for name, values in zip(Run._fields, zip(*runs, strict=True), strict=True)
     }
     workers, devices, _ = zip(*schedule.rows(), strict=True)
@@ -35,13 +37,15 @@ def schedule_variables(schedule: Schedule) -> xr.Dataset:
     return xr.Dataset(variables)
 
 
-def schedule_of(result: xr.Dataset) -> Schedule:
-    if "scheduled" not in result.sizes:
-        raise InputError(
-            "this store holds no schedule, as the command that finished it had no task left to run"
-        )
-    columns = (result[f"schedule_{name}"].values.tolist() for name in Run._fields)
-    kinds = zip(result.processor_worker.values.tolist(), result.processor_device.values.tolist(), strict=True)
+def open_schedule(store: StorePath) -> Schedule:
+    """Who ran the tasks of a finished store, and when."""
+    open_store(store)
+    path = Path(store).expanduser()
+    if not (path / "schedule").is_dir():
+        raise InputError(f"{path} holds no schedule, as the command that finished it had no task left to run")
+    kept = xr.open_dataset(path, engine="zarr", group="schedule")
+    columns = (kept[name].values.tolist() for name in Run._fields)
+    kinds = zip(kept.processor_worker.values.tolist(), kept.processor_device.values.tolist(), strict=True)
     return Schedule(
         [Run(*row) for row in zip(*columns, strict=True)],
         [Processor(worker, device, number) for number, (worker, device) in enumerate(kinds)],

@@ -47,8 +47,8 @@ class Sink(Protocol):
     def abandon(self) -> str:
         """Give up for good, but keep what was written. Returns a sentence on where it is."""
 
-    def finish(self, attributes: dict[str, Any], last: xr.Dataset | None = None) -> xr.Dataset:
-        """`last` holds the variables that are known only at the end."""
+    def finish(self, attributes: dict[str, Any], schedule: xr.Dataset | None = None) -> xr.Dataset:
+        """A store keeps the `schedule` in a group of its own, as it differs between equal results."""
 
 
 @contextlib.contextmanager
@@ -129,8 +129,8 @@ class _Memory:
     def abandon(self) -> str:
         return "The good frames are this error's `frames`"
 
-    def finish(self, attributes: dict[str, Any], last: xr.Dataset | None = None) -> xr.Dataset:
-        return self.written().assign(last).assign_attrs(_stamp() | attributes)
+    def finish(self, attributes: dict[str, Any], schedule: xr.Dataset | None = None) -> xr.Dataset:
+        return self.written().assign_attrs(_stamp() | attributes)
 
 
 class _Store:
@@ -216,9 +216,9 @@ class _Store:
         self._consolidate()
         return f"The {self._written} good frames are in {self._draft}, which xarray.open_zarr reads"
 
-    def finish(self, attributes: dict[str, Any], last: xr.Dataset | None = None) -> xr.Dataset:
+    def finish(self, attributes: dict[str, Any], schedule: xr.Dataset | None = None) -> xr.Dataset:
         self._check_target()
-        self._put(last or xr.Dataset())
+        self._put(schedule or xr.Dataset(), "schedule/")
         self._group.attrs.put(
             {key: value for key, value in self._group.attrs.items() if key != "unfinished"} | attributes
         )
@@ -230,10 +230,10 @@ class _Store:
         shutil.rmtree(replaced)
         return open_store(self._path)
 
-    def _put(self, whole: xr.Dataset) -> None:
+    def _put(self, whole: xr.Dataset, prefix: str = "") -> None:
         for name, values in whole.variables.items():
-            self._create(str(name), values, values.shape)
-            self._array(str(name))[...] = values.values
+            self._create(f"{prefix}{name}", values, values.shape)
+            self._array(f"{prefix}{name}")[...] = values.values
 
     def _progress(self) -> dict[str, Any]:
         return {"unfinished": {"fingerprint": self._fingerprint, "times": self._written}}

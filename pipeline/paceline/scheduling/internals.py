@@ -44,6 +44,11 @@ def processors_of(scheduler: Scheduler) -> list[Processor]:
     ]
 
 
+def is_status_change(event: Any) -> bool:
+    """Whether a logged event says that a worker starts, pauses, resumes or closes."""
+    return isinstance(event, dict) and event.get("action") == "worker-status-change"
+
+
 def claims_gpu(scheduler: Scheduler, key: Key) -> bool:
     return bool((scheduler.tasks[key].resource_restrictions or {}).get(GPU))
 

@@ -8,6 +8,7 @@ from dask.typing import Key
 from distributed import Client, Scheduler, SchedulerPlugin
 
 from paceline.scheduling.custody import Custody
+from paceline.scheduling.internals import is_status_change
 from paceline.scheduling.policies import DEFAULT_POLICY, POLICIES
 
 
@@ -56,7 +57,7 @@ class CostScheduler(SchedulerPlugin):
         self.custody.forget()
 
     def log_event(self, topic: str, msg: Any) -> None:
-        if isinstance(msg, dict) and msg.get("action") == "worker-status-change":
+        if is_status_change(msg):
             self.custody.workers_changed()
 
 

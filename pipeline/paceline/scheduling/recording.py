@@ -10,7 +10,7 @@ from dask.typing import Key
 from dask.utils import key_split
 from distributed import Client, Scheduler, SchedulerPlugin
 
-from paceline.scheduling.internals import claims_gpu, compute_span, processors_of
+from paceline.scheduling.internals import claims_gpu, compute_span, is_status_change, processors_of
 from paceline.scheduling.plugin import custody_on
 from paceline.scheduling.report import Run, Schedule
 from paceline.scheduling.work import Device, is_cost
@@ -25,6 +25,11 @@ class _Recorder(SchedulerPlugin):
 
     async def start(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
+        self.processors = set(processors_of(scheduler))
+
+    def log_event(self, topic: str, msg: Any) -> None:
+        if is_status_change(msg):  # heard before the change takes effect, so one that closes is still counted
+            self.processors.update(processors_of(self._scheduler))
 
     def update_graph(
         self, scheduler: Scheduler, *, client: str, annotations: dict[str, dict[Key, Any]], **_: Any
@@ -59,7 +64,7 @@ def _collect(dask_scheduler: Scheduler, name: str) -> Schedule:
     recorder = dask_scheduler.plugins[name]
     dask_scheduler.remove_plugin(name)
     assert isinstance(recorder, _Recorder)
-    return Schedule(recorder.runs, sorted(processors_of(dask_scheduler)))
+    return Schedule(recorder.runs, sorted(recorder.processors.union(processors_of(dask_scheduler))))
 
 
 @contextlib.contextmanager

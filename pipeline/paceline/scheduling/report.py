@@ -1,7 +1,7 @@
 """How well a job was scheduled."""
 
 import heapq
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -58,15 +58,19 @@ class Schedule:
         rows: dict[tuple[str, Device], list[list[Run]]] = defaultdict(list)
         free: dict[tuple[str, Device], list[tuple[float, int]]] = defaultdict(list)
         used = {run.device for run in self.runs}
+        threads = Counter(processor.worker for processor in self.processors)
         for worker, device, _ in self.processors:
             if device in used:
                 free[worker, device].append((-np.inf, len(rows[worker, device])))
                 rows[worker, device].append([])
+                threads[worker] -= 1
         for run in sorted(self.runs, key=lambda run: run.start):
             own, ends = rows[run.worker, run.device], free[run.worker, run.device]
-            if not ends or ends[0][0] > run.start + 1e-3:
+            # Workers' clocks are corrected as they go, so overlap alone does not prove another thread.
+            if not ends or (ends[0][0] > run.start and threads[run.worker] > 0):
                 heapq.heappush(ends, (-np.inf, len(own)))
                 own.append([])
+                threads[run.worker] -= 1
             own[ends[0][1]].append(run)
             heapq.heapreplace(ends, (run.stop, ends[0][1]))
         order = sorted(rows, key=lambda each: (each[1] != "gpu", each[0]))

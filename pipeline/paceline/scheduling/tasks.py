@@ -2,6 +2,7 @@
 
 import itertools
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from numbers import Integral
@@ -15,6 +16,7 @@ from distributed import Client, Future, as_completed
 from paceline.scheduling.internals import task_claims_gpu
 from paceline.scheduling.plugin import install
 from paceline.scheduling.recording import record
+from paceline.scheduling.report import Run
 from paceline.scheduling.timing import SHORTEST
 from paceline.scheduling.work import Device, is_cost
 
@@ -23,6 +25,7 @@ Fusing = int | Literal["auto"]
 
 FUSED_SECONDS = 0.05  # long beside the 2 ms that Dask spends on a task
 SECONDS_PER_PROCESSOR = 0.01  # with many processors tasks must be longer, for the scheduler to keep up
+PILOT_GROWTH = 16  # from one round of timed tasks to the next
 TASKS_PER_PROCESSOR = 8  # fewer could not be balanced
 
 
@@ -93,11 +96,19 @@ def map_batches(
             # Not for all of them: a slow processor would keep the fast ones waiting.
             list(itertools.islice(as_completed(tried, loop=client.loop), -(-len(tried) // 2)))
         used, used_cost = ((values[cuts[-1]] - values[done]) / len(tried) for values in (weights, sums))
-        rates = [(run.cost + used - used_cost) / max(run.stop - run.start, SHORTEST) for run in pilot.runs]
-        done, weight = cuts[-1], min(seconds * max(rates, default=0.0), most)
-        if weight < 30 * used or weight == most:  # else it was mostly overhead that was timed
+        wanted = min(seconds * _best_rate(pilot.runs, used - used_cost), most)
+        done, weight = cuts[-1], min(wanted, PILOT_GROWTH * used)
+        if weight == wanted:  # else too little was timed to go by
             break
     return futures + submit(_cuts(weights, done, weight, len(items)))
+
+
+def _best_rate(runs: list[Run], extra_cost: float) -> float:
+    """Of the fastest worker's device."""
+    totals: dict[tuple[str, Device], Any] = defaultdict(lambda: np.zeros(2))
+    for run in runs:
+        totals[run.worker, run.device] += (run.cost + extra_cost, max(run.stop - run.start, SHORTEST))
+    return max((float(cost / seconds) for cost, seconds in totals.values()), default=0.0)
 
 
 def _cuts(sums: Any, start: int, weight: float, most: int) -> list[int]:
