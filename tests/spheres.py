@@ -38,11 +38,15 @@ def _point_source(n, source, sigma):
     return np.array([x[0], x[3] * up2 + x[4], x[3] + x[4] * down2])
 
 
-def dipole_potentials(directions, sphere, source, dipole, sigma, terms=600):
-    """At unit `directions` on the spheres numbered `sphere`, from a dipole at `source`."""
+def dipole_potentials(directions, sphere, source, dipole, sigma, terms=600, shrink=1.0):
+    """At unit `directions` on the spheres numbered `sphere`, from a dipole at `source`.
+
+    For points in the blood, `shrink` is their share of its radius: there, degree n goes as r^n.
+    """
     radius = np.linalg.norm(source)
     axis, degrees = source / radius, np.arange(terms)
     series = np.array([_point_source(n, radius, sigma) for n in degrees])[:, sphere]
+    series = series * (shrink ** degrees[:, None])[..., None]
     cosine = np.clip(directions @ axis, -1, 1)
     legendre, slope = legendre_p_all(terms - 1, cosine, diff_n=1)
     sideways = (directions - cosine[:, None] * axis) @ dipole / radius

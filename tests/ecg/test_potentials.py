@@ -6,7 +6,7 @@ from paceline.ecg import load_case
 from paceline.ecg.anatomy.lattice import Lattice
 from paceline.ecg.anatomy.mesh import Mesh
 from paceline.ecg.anatomy.remesh import remesh
-from paceline.ecg.anatomy.surfaces import LUNG, SURFACES, Surfaces
+from paceline.ecg.anatomy.surfaces import LUNG, SURFACES, TORSO, Surfaces
 from paceline.ecg.excitation.action_potential import voltage
 from paceline.ecg.excitation.conduction import excite
 from paceline.ecg.excitation.muscle import Activations
@@ -80,6 +80,50 @@ def dipole_errors(spheres, radius):
 def test_one_dipole_matches_the_series_solution(spheres, radius):
     errors = dipole_errors(spheres, radius)
     assert_at_most(errors, {"torso": 0.05, "magnitude": 0.06, "epicardium": 0.12, "endocardium": 0.12})
+
+
+@pytest.mark.parametrize("radius", [46.5, 51.5, 56.5])
+def test_catheters_and_extra_electrodes_match_the_series_solution(spheres, radius):
+    nodes, _, _, sigma = spheres
+    directions, torso = sphere_mesh(1, 150)[0], nodes.surfaces.only(TORSO)
+    gaps_mm = {
+        "2 mm": 2,
+        "3 mm": 3,
+        "10 mm": 10,
+        "30 mm": 30,
+    }  # from the muscle, which the blood's surface avoids
+    shrinks = [(RADII[0] + 1 - gap) / RADII[0] for gap in gaps_mm.values()]
+    probes = [torso.nearest(RADII[2] * directions), *(RADII[0] * shrink * directions for shrink in shrinks)]
+    conductivity = load_case(conductivity={"muscle_s_m": sigma[1]}).conductivity
+    conductor = build_conductor(nodes.surfaces, conductivity, np.vstack(probes), nodes=1)
+    random, errors = np.random.default_rng(0), []
+    for axis, dipole in random.normal(size=(6, 2, 3)):
+        source = radius * axis / np.linalg.norm(axis)
+        found = conductor.potentials(source[None], dipole[None])[1:].reshape(len(probes), -1)
+        exact = np.array(
+            [
+                dipole_potentials(directions, np.full(150, sphere), source, dipole, sigma, 300, shrink)
+                for sphere, shrink in [(2, 1.0), *((0, shrink) for shrink in shrinks)]
+            ]
+        )
+        errors.append(list(map(relative_error, found - found[0].mean(), exact - exact[0].mean())))
+    errors = dict(zip(["skin", *gaps_mm], np.max(errors, axis=0), strict=True))
+    assert_at_most(errors, {"skin": 0.02, "2 mm": 0.06, "3 mm": 0.04, "10 mm": 0.02, "30 mm": 0.02})
+
+
+def test_a_lung_conducts_as_the_series_solution_says():
+    """The innermost sphere as a lung, beside a dipole in tissue like the torso's."""
+    skin, lung = (remesh(Mesh(*sphere_mesh(RADII[i], 3000)), 300) for i in (2, 0))
+    surfaces = Surfaces.of([skin]).with_lungs([lung])
+    source, dipole = np.array([30.0, 40, 20]), np.array([1.0, 0.3, -0.5])
+    found = build_conductor(surfaces, load_case().conductivity).potentials(source[None], dipole[None])[:300]
+    directions = skin.points / np.linalg.norm(skin.points, axis=1, keepdims=True)
+    exact, uniform = (
+        dipole_potentials(directions, np.full(300, 2), source, dipole, (inner, 0.2, 0.2), 100)
+        for inner in (0.05, 0.2)
+    )
+    assert relative_error(uniform, exact) > 0.1
+    assert_at_most({"torso": relative_error(found - found.mean(), exact - exact.mean())}, {"torso": 0.02})
 
 
 def test_a_moving_front_matches_the_double_layer_solution(spheres):

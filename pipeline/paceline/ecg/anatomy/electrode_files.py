@@ -54,8 +54,8 @@ def _rows(path: Path) -> list[list[str]]:
         lines = path.read_text(encoding="utf-8-sig").splitlines()
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text: save it as 'CSV UTF-8'") from error
-    # A row has three separators. The first to appear so in most rows is the one: decimal commas come later.
-    counts = {mark: sum(line.count(mark) >= 3 for line in lines) for mark in ";\t|, "}
+    # The first of these that parts most rows is the one, as commas and spaces also occur within cells.
+    counts = {mark: sum(line.strip(" ").count(mark) >= 2 for line in lines) for mark in ";\t|, "}
     delimiter = next(mark for mark, count in counts.items() if 2 * count >= max(counts.values()))
     try:
         rows = [

@@ -62,7 +62,7 @@ def _read_vtk(path: Path) -> tuple[Array, Array]:
     """The boundary of whatever cells the file holds. A damaged file gives none."""
     import_io("vtkmodules", package="vtk")
     from vtkmodules.util.numpy_support import vtk_to_numpy
-    from vtkmodules.vtkCommonCore import vtkObject
+    from vtkmodules.vtkCommonCore import vtkLogger
     from vtkmodules.vtkFiltersCore import vtkTriangleFilter
     from vtkmodules.vtkFiltersGeometry import vtkGeometryFilter
     from vtkmodules.vtkIOLegacy import vtkDataSetReader
@@ -74,14 +74,14 @@ def _read_vtk(path: Path) -> tuple[Array, Array]:
     boundary.SetInputConnection(reader.GetOutputPort())
     triangulated.SetInputConnection(boundary.GetOutputPort())
     # VTK prints its complaints, and raises nothing.
-    loud = vtkObject.GetGlobalWarningDisplay()
-    vtkObject.GlobalWarningDisplayOff()
+    loud = vtkLogger.GetCurrentVerbosityCutoff()
+    vtkLogger.SetStderrVerbosity(vtkLogger.VERBOSITY_OFF)
     try:
         triangulated.Update()
+        surface = triangulated.GetOutput()
     finally:
-        vtkObject.SetGlobalWarningDisplay(loud)
-    surface = triangulated.GetOutput()
-    if not surface.GetNumberOfPolys():
+        vtkLogger.SetStderrVerbosity(loud)
+    if surface is None or not surface.GetNumberOfPolys():
         return np.empty((0, 3)), np.empty((0, 3), int)
     corners = vtk_to_numpy(surface.GetPolys().GetConnectivityArray())
     return vtk_to_numpy(surface.GetPoints().GetData()).copy(), corners.reshape(-1, 3).copy()

@@ -8,7 +8,8 @@ place of its values at the nodes:
     phi = A^-1 gp + (g - gp) / c
 
 A probe is any other point in the body or on its skin. Its own row of the same equation gives its potential
-from g there and A^-1 gp on the surfaces.
+from g there and A^-1 gp on the surfaces. Within a ventricle that would blur the cells beside it. There, phi
+and g are harmonic, so the smooth phi - g / c is carried inward from the cavity's nodes.
 """
 
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import splu
 
-from paceline.ecg.anatomy.surfaces import TORSO, Surfaces
+from paceline.ecg.anatomy.surfaces import LV_ENDOCARDIUM, RV_ENDOCARDIUM, TORSO, Surfaces
 from paceline.ecg.potentials.integrals import hat_fields, point_fields, solid_angles
 from paceline.ecg.subject_keys import Conductivities
 from paceline.runtime.arrays import Array, on_all_cores
@@ -91,11 +92,25 @@ def build_conductor(
     coupling[:, skin] -= conductivity.torso_s_m / skin.sum()
 
     # Reciprocity: one solve with the transpose for each point gives its response to every source.
-    wanted = np.hstack([np.eye(count, nodes), coupling[count:].T * from_points[nodes:]])
+    from_nodes = np.hstack([np.eye(count, nodes), np.zeros((count, len(probes_mm)))])
+    wanted = np.hstack([from_nodes[:, :nodes], coupling[count:].T * from_points[nodes:]])
+    for kind in (LV_ENDOCARDIUM, RV_ENDOCARDIUM):
+        cavity = np.flatnonzero(surfaces.surface == kind)
+        within = np.flatnonzero(angles[count:, cavity].sum(axis=1) > 3 * np.pi)
+        if len(within):
+            from_nodes[np.ix_(cavity, nodes + within)] = _inward(angles, cavity, count + within)
+            wanted[:, nodes + within] = from_nodes[:, nodes + within]
+            from_points[nodes + within] = 1 / mean[cavity[0]]
     response = linalg.lu_solve(linalg.lu_factor((np.diag(mean) - coupling[:count]).T), wanted)
-    response[np.diag_indices(nodes)] -= from_points[:nodes]
+    response -= from_nodes * from_points
     points = np.vstack([surfaces.points[:nodes], probes_mm])
     return Conductor(surfaces, points, splu(_mass_matrix(surfaces)).solve(response), from_points)
+
+
+def _inward(angles: Array, cavity: Array, points: Array) -> Array:
+    """The weights of a closed surface's nodes in a harmonic function at points within, by a double layer."""
+    on_surface = angles[np.ix_(cavity, cavity)] + 2 * np.pi * np.eye(len(cavity))
+    return np.asarray(linalg.solve(on_surface.T, angles[np.ix_(points, cavity)].T))
 
 
 def _mass_matrix(surfaces: Surfaces) -> sparse.csc_array:
