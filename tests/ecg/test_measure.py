@@ -5,6 +5,7 @@ import pytest
 
 from harness import assert_at_most
 from ludb import LUDB, marked_intervals, read_leads
+from paceline.ecg import load_case, simulate
 from paceline.ecg.leads import LEADS, twelve_leads
 from paceline.ecg.measure import Measurements, measure
 
@@ -29,6 +30,25 @@ def test_pr_and_qrs_are_within_15_ms_of_the_cardiologists_marks():
     )
     mean_errors = {name: np.abs(each).mean() for name, each in errors.items()}
     assert_at_most(mean_errors, {"pr_ms, median lead": 15, "qrs_ms, median lead": 15, "pr_ms, global": 15})
+
+
+@pytest.mark.parametrize(
+    ("name", "conducted"),
+    [
+        ("av-block-1", True),
+        ("pvc", True),
+        ("av-block-3", False),
+        ("rv-paced", False),
+        ("flutter", False),
+        ("vt", False),
+    ],
+)
+def test_a_case_has_a_pr_only_if_its_p_waves_lead_its_complexes(name, conducted):
+    result = simulate(load_case(name, outputs="leads", windows_per_task=400), device="cpu")
+    start_s = result.activation_time[0]
+    pr_ms = 1000 * float(start_s[result.cell_wall < 2].min() - start_s.min())
+    measured = measure(result.time.values, result.ecg.values)
+    assert measured.pr_ms == (pytest.approx(pr_ms, abs=12) if conducted else None)
 
 
 def wave(starts_ms, length_ms, mv, angle_deg=60):
@@ -67,7 +87,9 @@ def test_drawn_intervals_come_back_through_noise_and_wander(pr_ms, qrs_ms, angle
 
 
 @pytest.mark.parametrize(
-    ("rr_ms", "pp_ms"), [(1500, 820), (3000, 830), (800, 200)], ids=["block", "three beats", "4:1 flutter"]
+    ("rr_ms", "pp_ms"),
+    [(1500, 820), (3000, 830), (4500, 830), (800, 200)],
+    ids=["block", "three beats", "two beats", "4:1 flutter"],
 )
 def test_there_is_no_pr_where_no_lone_p_wave_leads_each_complex(rr_ms, pp_ms):
     result = measured(drawn(np.arange(400, 7500, rr_ms), np.arange(240, 8000, pp_ms)))
@@ -87,6 +109,12 @@ def test_bigeminy_has_its_mean_rate_and_the_intervals_of_its_sinus_beats():
     result = measured(drawn(starts, starts - 160) + drawn(starts[:-1] + 520, [], qrs_ms=160, angle_deg=-100))
     assert result.rate_bpm == pytest.approx(75, abs=0.5)
     assert (result.pr_ms, result.qrs_ms, result.qt_ms) == pytest.approx((160, 90, 380), abs=10)
+
+
+def test_a_complex_that_the_end_cuts_off_is_not_taken_for_a_t_wave():
+    ecg_mv = drawn([400, 1250], [240, 1090])
+    for end in range(600, 720, 3):
+        assert measure(TIME_MS[:end] / 1000, ecg_mv[:end]).qt_ms == pytest.approx(380, abs=10)
 
 
 def test_st_is_read_against_the_tp_segment():

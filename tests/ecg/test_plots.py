@@ -36,7 +36,7 @@ def test_a_long_run_goes_on_in_strips_and_says_where_it_stops(sinus):
     ecg = xr.concat([sinus.ecg] * 30, "time").assign_coords(time=np.arange(24_000) * 0.003)
     figure = VIEWS["leads"](xr.Dataset({"ecg": ecg}, attrs=sinus.attrs))
     assert len(traces(figure)) == 12 + 5
-    assert "II from 50 s" in texts(figure)
+    assert "II\n50 s" in texts(figure)
     assert "Up to 60 s of 72" in texts(figure)
 
 

@@ -41,3 +41,14 @@ def test_the_cache_stays_within_its_limit(monkeypatch):
     for key in "abcd":
         fetch(key, 1.0)
     assert len(list(cache.cache_folder().iterdir())) == 2
+
+
+def test_the_last_few_entries_stay_in_memory_only_on_request():
+    memory = {}
+    with cache.kept_in(memory):
+        first = fetch("a", 1.0)
+        for key in range(20):
+            fetch(str(key), 2.0)
+            assert fetch("a", 2.0) is first
+    assert len(memory) == cache.KEPT_IN_MEMORY
+    assert fetch("a", 2.0) is not first

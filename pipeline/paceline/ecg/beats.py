@@ -57,6 +57,8 @@ def find_beats(ecg_mv: Array) -> Beats | None:
     whole = (peaks >= _HALF_MS // 2) & (peaks < len(ecg_mv) - _HALF_MS)
     if not whole.any():
         return None
+    if not whole[-1]:  # or the part that is there would pass for a T wave
+        ecg_mv = ecg_mv[: peaks[-1] - _HALF_MS - _SLACK_MS // 2]
     peaks = peaks[whole]
     shapes = around(velocity(ecg_mv, 6), peaks, _HALF_MS + _SLACK_MS, _HALF_MS + _SLACK_MS)
     shifted = np.lib.stride_tricks.sliding_window_view(np.nan_to_num(shapes), 2 * _HALF_MS, axis=1)

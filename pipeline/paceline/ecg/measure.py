@@ -16,7 +16,7 @@ LONGEST_WINDOW_MS = 10  # coarser samples cannot resolve a QRS complex
 FAST_SHARE, SLUR_SHARE = 0.07, 0.02  # of the greatest speed in a complex
 LONGEST_SLUR_MS = 25
 SMALLEST_WAVE_MV = 0.04
-LONGEST_P_MS = 160
+LONGEST_P_MS, LATEST_T_PEAK_MS = 160, 700
 SHORTEST_PR_MS, LONGEST_PR_MS = 50, 480
 ST_AFTER_J_MS = 60
 
@@ -103,15 +103,14 @@ def delineate(beats: Beats) -> Beat | None:
     # A neighbouring beat bounds the search for T and P.
     before_ms, after_ms = beats.neighbours_ms()
     level = ecg_mv[max(start - 8, 0) : start].mean(axis=0)
-    t_end = _t_end(
-        ecg_mv[: start + after_ms] - level, end + 40, start + max(after_ms - 200, after_ms * 3 // 4)
-    )
+    latest_peak = start + min(max(after_ms - 200, after_ms * 3 // 4), LATEST_T_PEAK_MS)
+    t_end = _t_end(ecg_mv[: start + after_ms] - level, end + 40, latest_peak)
     earliest = max(start - LONGEST_PR_MS, (t_end or end + 300) + 20 - before_ms, 0)
     p_start = _p_start(ecg_mv[earliest:start], beats.aligned_mv[:, rows][:, earliest:start])
     if p_start is not None:  # the TP segment is the better baseline: the atria recover during PR
         p_start += earliest
         level = ecg_mv[max(p_start - 20, earliest) : p_start].mean(axis=0)
-        t_end = _t_end(ecg_mv[: p_start + after_ms] - level, end + 40, p_start + after_ms) or t_end
+        t_end = _t_end(ecg_mv[: p_start + after_ms] - level, end + 40, latest_peak) or t_end
     return Beat(ecg_mv - level, p_start, start, end, t_end)
 
 
@@ -169,12 +168,13 @@ def _p_start(ecg_mv: Array, beats_mv: Array) -> int | None:
     wave = next((wave for wave in waves if wave.stop > fastest), None)
     if wave is None or not 10 <= wave.start <= len(speed) - SHORTEST_PR_MS:
         return None
-    if np.ptp(np.flatnonzero(speed[:-15] > 0.6 * speed[fastest])) > LONGEST_P_MS:  # a train, as in flutter
+    # A train of waves, as in flutter. The first few ms may still be the tail of a T wave.
+    if np.ptp(np.flatnonzero(speed[min(30, fastest) : -15] > 0.6 * speed[fastest])) > LONGEST_P_MS:
         return None
     if np.linalg.norm(ecg_mv[wave] - ecg_mv[wave.start], axis=1).max() < SMALLEST_WAVE_MV:
         return None
-    shapes = velocity(beats_mv, 8)[:, wave].reshape(len(beats_mv), -1)
-    shapes = shapes[np.isfinite(shapes).all(axis=1)]
+    steps_mv = np.nan_to_num(np.gradient(beats_mv, axis=1))  # before the record, nothing moves
+    shapes = ndimage.gaussian_filter1d(steps_mv, 8, axis=1)[:, wave].reshape(len(beats_mv), -1)
     others = shapes.sum(axis=0) - shapes
     products = np.sum(shapes * others, axis=1)
     alike = products > 0.6 * np.linalg.norm(shapes, axis=1) * np.linalg.norm(others, axis=1)

@@ -73,7 +73,7 @@ def _map(result: xr.Dataset, event: str, time_ms: Array) -> Figure:
     for name, cells, palette in [("ventricles", ventricular, "plasma"), ("atria", ~ventricular, "viridis")]:
         if (fired := cells & np.isfinite(time_ms)).any():
             low, high = np.quantile(time_ms[fired], [0, 0.999])
-            edges = MaxNLocator(12, steps=[1, 2, 5, 10]).tick_values(low, max(high, low + 1))
+            edges = MaxNLocator(20, steps=[1, 2, 5, 10]).tick_values(low, max(high, low + 1))
             scale = ScalarMappable(BoundaryNorm(edges, 256, clip=True), colormaps[palette])
             colours[fired] = scale.to_rgba(time_ms[fired])[:, :3]
             figure.colorbar(

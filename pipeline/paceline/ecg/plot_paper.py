@@ -74,6 +74,6 @@ def _rows(ecg: xr.DataArray) -> list[list[_Trace]]:
         rows[i % len(rows)].append(_Trace(lead, left_mm, since_s[sheet == 0], mv[sheet == 0, i]))
     for strip in range(1, STRIPS + 1):
         if np.sum(own := sheet == strip) > 1:
-            label = f"II from {start_s + strip * PAPER_S:g} s"
+            label = f"II\n{start_s + strip * PAPER_S:.0f} s"
             rows.append([_Trace(label, MARGIN_MM, since_s[own] % PAPER_S, mv[own, LEADS.index("II")])])
     return rows

@@ -26,6 +26,7 @@ from paceline.ecg.subject import Subject, build_subject
 from paceline.ecg.subject_keys import SubjectKeys
 from paceline.ecg.sweep_plan import Plan
 from paceline.runtime.arrays import Array
+from paceline.runtime.cache import kept_in
 from paceline.runtime.cluster import Cluster
 from paceline.runtime.errors import InputError
 from paceline.scheduling import tasks
@@ -64,6 +65,7 @@ class _Subjects:
     def __init__(self, files: Files) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="paceline-") if files.contents else None
         self._copies: dict[str, str] = {}
+        self._parts: dict[str, Any] = {}  # what subjects that differ still share
         for number, (path, content) in enumerate(files.contents.items()):
             assert self._folder
             name = path.replace("\\", "/").rpartition("/")[2]  # readers go by its ending
@@ -78,7 +80,7 @@ class _Subjects:
     def of(self, case: Case) -> Subject:
         with _lock:
             building, built = self._slot(msgspec.json.encode(_subject_table(case)))
-        with building:
+        with building, kept_in(self._parts):
             if not built:
                 table = _map_text(msgspec.to_builtins(case), lambda text: self._copies.get(text, text))
                 built.append(build_subject(msgspec.convert(table, Case)))

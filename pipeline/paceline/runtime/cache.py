@@ -7,7 +7,8 @@ import hashlib
 import os
 import tempfile
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,6 +21,9 @@ from paceline.runtime.errors import InputError
 Value = TypeVar("Value")
 
 LIMIT_BYTES = 6 * 2**30
+KEPT_IN_MEMORY = 8
+
+_memory: ContextVar[dict[str, Any] | None] = ContextVar("memory", default=None)
 
 
 def cache_folder() -> Path:
@@ -45,9 +49,29 @@ def fingerprint(*inputs: object) -> str:
     return hashlib.sha256(_source_digest() + msgspec.msgpack.encode(inputs)).hexdigest()[:32]
 
 
+@contextlib.contextmanager
+def kept_in(memory: dict[str, Any]) -> Iterator[None]:
+    """Meanwhile, this thread's `cached` keeps its last few values in `memory`, which threads may share."""
+    token = _memory.set(memory)
+    try:
+        yield
+    finally:
+        _memory.reset(token)
+
+
 def cached(kind: type[Value], key: str, build: Callable[[], Value]) -> Value:
     """Read a dataclass of arrays and numbers from the cache, or build it and keep it there."""
     path = cache_folder() / f"{kind.__name__.lower()}-{key}.npz"
+    if (memory := _memory.get()) is None:
+        return _on_disk(kind, path, build)
+    value: Value = memory.pop(path.name, None) or _on_disk(kind, path, build)
+    memory[path.name] = value  # the last used go last
+    for name in list(memory)[:-KEPT_IN_MEMORY]:
+        memory.pop(name, None)
+    return value
+
+
+def _on_disk(kind: type[Value], path: Path, build: Callable[[], Value]) -> Value:
     with contextlib.suppress(OSError, EOFError, ValueError, TypeError, zipfile.BadZipFile):
         with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
             value = kind(**{name: array if array.ndim else array.item() for name, array in arrays.items()})
