@@ -14,7 +14,17 @@ def snippets(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/anatomy.md", "docs/flow.md", "docs/scheduler.md"])
+@pytest.mark.parametrize(
+    "page",
+    [
+        "README.md",
+        "docs/anatomy.md",
+        "docs/flow.md",
+        "docs/scheduler.md",
+        "docs/results.md",
+        "docs/sweeps.md",
+    ],
+)
 def test_python_snippets_run_without_a_complaint(tmp_path, page):
     (code,) = snippets(page, "python")
     run = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)

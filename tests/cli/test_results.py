@@ -47,6 +47,7 @@ def test_a_sweep_is_run_shown_drawn_and_exported(tmp_path):
     assert shown["measurements"]["rate_bpm"] is None
 
     assert run("plot", "sinus.zarr", "--view", "measurements").stdout == "Wrote sinus-measurements.png\n"
+    assert run("plot", "sinus.zarr", "--view", "schedule").stdout == "Wrote sinus-schedule.png\n"
     assert run("plot", "sinus.zarr", "--run", 2).stdout == "Wrote sinus-run-2.png\n"
     assert run("plot", "sinus.zarr", "--run", 2, "--view", "vectorcardiogram").exit_code == 0
     for view in ("activation", "animation", "body-surface", "anatomy"):

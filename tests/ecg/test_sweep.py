@@ -1,5 +1,6 @@
 import gc
 import json
+import os
 import shutil
 import warnings
 
@@ -191,3 +192,21 @@ def test_workers_need_neither_the_clients_files_nor_its_store(tmp_path, visible_
         assert set(result.worker.values) == set(client.nthreads())
     np.testing.assert_allclose(result.ecg[0], alone.ecg, atol=1e-5)
     assert result.pr_ms[1] - result.pr_ms[0] == pytest.approx(110 - case.av_node.delay_ms, abs=3)
+
+
+def test_a_run_that_kills_its_worker_is_recorded_as_failed(tmp_path, monkeypatch):
+    def plant():
+        def excite(heart, case):
+            return os._exit(1) if case.av_node.delay_ms == 99 else real_excite(heart, case)
+
+        real_excite, sweep_tasks.excite = sweep_tasks.excite, excite
+
+    monkeypatch.setenv("DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES", "0")
+    monkeypatch.setattr(sweep_pipeline, "JOB_WINDOWS", BEAT.windows)
+    with real_cluster(tmp_path, [["--nthreads", "1"]] * 2) as (client, _):
+        client.run(plant)
+        # The values that clash make no task, so no innocent run shares the dying worker.
+        wall = "bundles.left_septal.site.wall"
+        result = sweep(BEAT, {"av_node.delay_ms": [99, 70], wall: ["lv", "la"]}, client=client, policy="fcfs")
+    assert "died" in result.failure.values[0]
+    assert result.beats.values.tolist() == [0, 0, 1, 0]

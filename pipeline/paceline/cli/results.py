@@ -38,8 +38,10 @@ def summary_lines(result: "xr.Dataset") -> list[tuple[str, str]]:
     ]
 
 
-def draw(result: "xr.Dataset", store: Path, view: str | None = None, output: Path | None = None) -> Path:
-    """Save a view, by default the first, by default beside the store."""
+def draw(
+    result: "xr.Dataset", store: Path, view: str | None = None, output: Path | None = None, part: str = ""
+) -> Path:
+    """Save a view, by default the first, by default beside the store. `part` names what was picked out."""
     from paceline.runtime.cases import suggest
     from paceline.runtime.schedules import open_schedule
 
@@ -52,7 +54,7 @@ def draw(result: "xr.Dataset", store: Path, view: str | None = None, output: Pat
     if view not in views:
         raise InputError(f"this store has no view {view!r}: {suggest(view, list(views))}")
     endings = [".gif"] if view == "animation" else [".png", ".pdf", ".svg", ".jpg"]
-    name = store.name.removesuffix(".zarr") + ("" if view == first else f"-{view}")
+    name = store.name.removesuffix(".zarr") + part + ("" if view == first else f"-{view}")
     output = output or store.parent / (name + endings[0])
     if output.suffix.lower() not in endings:
         raise InputError(f"{output} cannot hold this view: end it with {' or '.join(endings)}")
@@ -85,7 +87,7 @@ def show(store: Path, as_json: bool) -> None:
     "--view",
     help="ECG: leads (default), activation, repolarisation, body-surface, animation, vectorcardiogram "
     "or anatomy. Sweep: leads (default) or measurements. "
-    "Flow: fields (default), streamlines, schlieren or animation.",
+    "Flow: fields (default), streamlines, schlieren or animation. Any store: schedule.",
 )
 @click.option(
     "--start-ms", type=float, metavar="MS", help="Begin an ECG's view at this time, as for a later beat."
@@ -105,19 +107,19 @@ def plot(store: Path, view: str | None, start_ms: float | None, run: int | None,
 
         click.echo(f"Wrote {draw(anatomy_of(store), Path(store.stem), view, output)}")
         return
-    result, name = open_store(store), store.name.removesuffix(".zarr")
+    result, part = open_store(store), ""
     if run is not None:
         from paceline.ecg.sweep_dataset import one_run
 
-        result, name = one_run(result, run), f"{name}-run-{run}"
+        result, part = one_run(result, run), f"-run-{run}"
     if start_ms is not None:
         if result.attrs["kind"] == "flow":
             raise InputError("--start-ms is for ECGs, and this store holds a flow: leave it out")
         last_ms = 1000 * float(result.time[-1])
         if not 0 <= start_ms <= last_ms:
             raise InputError(f"--start-ms cannot be {start_ms:g}: give a time from 0 to {last_ms:g}")
-        result, name = result.sel(time=slice(start_ms / 1000 - 1e-9, None)), f"{name}-from-{start_ms:g}"
-    click.echo(f"Wrote {draw(result, store.parent / name, view, output)}")
+        result, part = result.sel(time=slice(start_ms / 1000 - 1e-9, None)), f"{part}-from-{start_ms:g}"
+    click.echo(f"Wrote {draw(result, store, view, output, part)}")
 
 
 @click.command()

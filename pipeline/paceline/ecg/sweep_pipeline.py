@@ -16,11 +16,14 @@ from paceline.runtime.cache import fingerprint
 from paceline.runtime.cluster import DeviceChoice, open_cluster
 from paceline.runtime.errors import InputError
 from paceline.runtime.progress import Steps
+from paceline.runtime.schedules import schedule_variables
 from paceline.runtime.store import StorePath, open_sink
 from paceline.scheduling.policies import DEFAULT_POLICY
+from paceline.scheduling.recording import record
 
 # Runs are computed and saved a job at a time, which bounds the memory and what an interruption loses.
 JOB_RUNS, JOB_RUNS_PER_THREAD, JOB_WINDOWS = 64, 4, 2_000_000
+RECORDED_RUNS = 1000  # for the view `schedule`
 
 
 def sweep(
@@ -62,9 +65,12 @@ def sweep(
         size = min(max(JOB_RUNS, JOB_RUNS_PER_THREAD * threads), JOB_WINDOWS // fixed.sizes["time"])
         jobs = [range(start, min(start + size, len(plan))) for start in range(done, len(plan), size)]
         with (
+            record(cluster.client, RECORDED_RUNS) as schedule,
             steps.step("runs", len(plan), done) as advance,
             contextlib.closing(compute_runs(cluster, plan, files, jobs, advance)) as results,
         ):
             for outcomes in results:
                 sink.write(computed_variables(fixed.time.values, outcomes))
-        return sink.finish({"policy": policy, "step_seconds": dict(steps.seconds)})
+        return sink.finish(
+            {"policy": policy, "step_seconds": dict(steps.seconds)}, schedule_variables(schedule)
+        )

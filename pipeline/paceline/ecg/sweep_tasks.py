@@ -138,7 +138,7 @@ def compute_runs(
             except InputError as error:
                 cases.append(Outcome(str(error)))
         valid = [case for case in cases if isinstance(case, Case)]
-        with dask.annotate(policy=cluster.policy, use_gpu=False):
+        with dask.annotate(policy=cluster.policy, use_gpu=False, restartable=True):
             costs = [cost_of(case, plan.base) for case in valid]
             futures = iter(tasks.map(client, compute_run, valid, cost=costs, files=shared) if valid else [])
         return [case if isinstance(case, Outcome) else next(futures) for case in cases]
