@@ -8,6 +8,7 @@ dependencies:
   - click>=8.1
   - dask-core>=2026.8
   - distributed>=2026.8
+  - google-crc32c>=1.5
   - locket>=1.0
   - matplotlib-base>=3.9
   - msgspec>=0.19

@@ -1,9 +1,14 @@
+import errno
+import functools
+import os
 from dataclasses import dataclass
+from unittest import mock
 
+import numba
 import numpy as np
 import pytest
 
-from paceline.runtime import cache
+from paceline.runtime import cache, kernels
 
 
 @dataclass
@@ -52,3 +57,70 @@ def test_the_last_few_entries_stay_in_memory_only_on_request():
             assert fetch("a", 2.0) is first
     assert len(memory) == cache.KEPT_IN_MEMORY
     assert fetch("a", 2.0) is not first
+
+
+def test_no_flipped_bit_changes_what_is_read():
+    """In a long array, as the checksum of a short one is compared before its header is read."""
+    fetch("a", 1.0)
+    (entry,) = cache.cache_folder().iterdir()
+    whole = entry.read_bytes()
+    for place in [*range(200), *range(len(whole) - 350, len(whole))]:
+        entry.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
+        read = fetch("a", 1.0)
+        assert (read.values.tolist(), read.scale) == (list(range(1000)), 1)
+    entry.write_bytes(whole.replace(b"(1000,)", b"( 100,)"))
+    assert len(fetch("a", 1.0).values) == 1000
+
+
+def test_an_entry_that_holds_a_pickle_is_rebuilt_unread(tmp_path):
+    class Witness:
+        def __reduce__(self):
+            return (tmp_path / "unpickled").touch, ()
+
+    fetch("a", 1.0)
+    (entry,) = cache.cache_folder().iterdir()
+    np.savez(entry, values=np.array([Witness()]), scale=1.0)
+    assert fetch("a", 2.0).scale == 2
+    assert not (tmp_path / "unpickled").exists()
+
+
+def test_what_a_killed_run_was_writing_is_removed_later():
+    old, new = (cache.cache_folder() / f"{name}.partial" for name in ("old", "new"))
+    old.mkdir(parents=True)
+    new.mkdir()
+    os.utime(old, (0, 0))
+    fetch("a", 1.0)
+    assert (old.exists(), new.exists()) == (False, True)
+
+
+def double(number):
+    return 2 * number
+
+
+def compile_anew():
+    kernels._for_numba.cache_clear()
+    kernel = kernels.cpu_kernel(double)
+    assert kernel(21) == 42
+    return "read" if kernel.stats.cache_hits else "compiled"
+
+
+@pytest.fixture
+def _own_kernels(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(kernels, "_for_numba", functools.cache(kernels._for_numba.__wrapped__))
+
+
+@pytest.mark.usefixtures("_own_kernels")
+@pytest.mark.parametrize("ending", ["nbi", "nbc"])
+def test_a_compiled_kernel_that_was_cut_short_is_compiled_again(tmp_path, ending):
+    compile_anew()
+    (file,) = tmp_path.rglob(f"*.{ending}")
+    file.write_bytes(file.read_bytes()[:40])
+    assert [compile_anew(), compile_anew()] == ["compiled", "read"]
+
+
+@pytest.mark.usefixtures("_own_kernels")
+def test_a_kernel_runs_when_the_disk_is_too_full_to_keep_it():
+    with mock.patch("os.replace", side_effect=OSError(errno.ENOSPC, "full")):
+        compile_anew()
+    assert compile_anew() == "compiled"

@@ -5,7 +5,9 @@ import dataclasses
 import functools
 import hashlib
 import os
+import shutil
 import tempfile
+import time
 import zipfile
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
@@ -21,6 +23,7 @@ from paceline.runtime.errors import InputError
 Value = TypeVar("Value")
 
 LIMIT_BYTES = 6 * 2**30
+STALE_SECONDS = 3600
 KEPT_IN_MEMORY = 8
 
 _memory: ContextVar[dict[str, Any] | None] = ContextVar("memory", default=None)
@@ -72,10 +75,10 @@ def cached(kind: type[Value], key: str, build: Callable[[], Value]) -> Value:
 
 
 def _on_disk(kind: type[Value], path: Path, build: Callable[[], Value]) -> Value:
-    with contextlib.suppress(OSError, EOFError, ValueError, TypeError, zipfile.BadZipFile):
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
-            value = kind(**{name: array if array.ndim else array.item() for name, array in arrays.items()})
-        path.touch()
+    with contextlib.suppress(Exception):  # damage can take the form of almost any error
+        value = kind(**_read(path, kind))
+        with contextlib.suppress(OSError):
+            path.touch()
         return value
     value = build()
     with contextlib.suppress(OSError):  # a full or read-only disk costs time, not the run
@@ -84,16 +87,29 @@ def _on_disk(kind: type[Value], path: Path, build: Callable[[], Value]) -> Value
     return value
 
 
+def _read(path: Path, kind: Any) -> dict[str, Any]:
+    arrays = {}
+    with zipfile.ZipFile(path) as archive:
+        for field in dataclasses.fields(kind):
+            with archive.open(f"{field.name}.npy") as member:
+                arrays[field.name] = np.lib.format.read_array(member, allow_pickle=False)
+                member.read()  # its checksum is compared at its end, which a damaged shape stops short of
+    return {name: array if array.ndim else array.item() for name, array in arrays.items()}
+
+
 def _write(path: Path, value: Any) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+    with tempfile.TemporaryDirectory(".partial", dir=path.parent) as folder:
         draft = Path(folder) / path.name
         np.savez(draft, **{field.name: getattr(value, field.name) for field in dataclasses.fields(value)})
         draft.replace(path)
 
 
 def _evict(folder: Path) -> None:
-    """Drop the entries that were used longest ago."""
+    """Drop the entries that were used longest ago, and what killed runs were writing."""
+    for path in folder.iterdir():
+        if path.suffix == ".partial" and path.stat().st_mtime < time.time() - STALE_SECONDS:
+            shutil.rmtree(path)
     total = 0
     for path in sorted(folder.glob("*.npz"), key=lambda path: -path.stat().st_mtime):
         total += path.stat().st_size

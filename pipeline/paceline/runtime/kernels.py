@@ -18,6 +18,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 from numba.core.compiler import Compiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -32,6 +33,22 @@ def formula(function: Function) -> Function:
     """
     _formulas.add(function)
     return function
+
+
+class _ForgivingCache(FunctionCache):  # type: ignore[misc]
+    """Numba's own ends the run on a file that was cut short, or on a full disk."""
+
+    def load_overload(self, *arguments: Any) -> Any:
+        try:
+            return super().load_overload(*arguments)
+        except Exception:
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *arguments: Any) -> None:
+        with contextlib.suppress(Exception):
+            super().save_overload(*arguments)
 
 
 @functools.cache
@@ -54,7 +71,7 @@ def _for_numba(function: Callable[..., Any], single: bool, reorder: bool, inner:
         return numba.njit(forceinline=True, _nrt=False, pipeline_class=_WithoutAliasing, **options)(copy)
     kernel = numba.njit(nogil=True, **options)(copy)
     with contextlib.suppress(RuntimeError):  # no folder is writable: compile in every process
-        kernel.enable_caching()
+        kernel._cache = _ForgivingCache(copy)
     return kernel
 
 

@@ -4,8 +4,10 @@ from pathlib import Path
 
 import xarray as xr
 
+from paceline.runtime.draft import SCHEDULE
 from paceline.runtime.errors import InputError
 from paceline.runtime.store import StorePath, open_store, variable
+from paceline.runtime.store_files import Reader
 from paceline.scheduling.report import Run, Schedule
 from paceline.scheduling.work import Processor
 
@@ -41,9 +43,9 @@ def open_schedule(store: StorePath) -> Schedule:
     """Who ran the tasks of a finished store, and when."""
     open_store(store)
     path = Path(store).expanduser()
-    if not (path / "schedule").is_dir():
+    if not (path / SCHEDULE).is_dir():
         raise InputError(f"{path} holds no schedule, as the command that finished it had no task left to run")
-    kept = xr.open_dataset(path, engine="zarr", group="schedule")
+    kept = Reader(path).dataset(SCHEDULE)
     columns = (kept[name].values.tolist() for name in Run._fields)
     kinds = zip(kept.processor_worker.values.tolist(), kept.processor_device.values.tolist(), strict=True)
     return Schedule(

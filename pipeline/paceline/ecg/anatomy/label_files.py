@@ -50,6 +50,8 @@ def _read_nifti(path: Path) -> tuple[Array, Array]:
         unit_mm = {"meter": 1e3, "micron": 1e-3}.get(image.header.get_xyzt_units()[0], 1.0)
     except Exception as error:  # a damaged file raises whatever its decoder meets first
         raise InputError(f"{path} is not a NIfTI label map that can be read: {error}") from error
+    if len(image.file_map) > 1:  # the cache and a resumed run would not notice a change to the other file
+        raise InputError(f"{path} is one of a pair of files: save the label map as one .nii or .nii.gz file")
     if values.ndim != 3 or values.dtype.kind not in "iuf":
         raise InputError(
             f"{path} does not hold one number for each voxel of a volume: save one 3-D label map"
