@@ -112,6 +112,8 @@ def test_users_text_stays_text(runs, tmp_path):
 def test_one_run_of_a_sweep_is_exported_alone(runs, tmp_path):
     assert export(runs, tmp_path / "one.csv", "csv", run=3) == [tmp_path / "one.csv"]
     assert_same_leads(tmp_path / "one.csv", "csv", runs.ecg[3], 500, 450)
+    export(runs.sel(run=2), tmp_path / "short.csv", "csv")
+    assert_same_leads(tmp_path / "short.csv", "csv", runs.ecg[2].dropna("time"), 500, 350)
     for run, message in [(0, "run 0 failed"), (4, "from 0 to 3")]:
         with pytest.raises(InputError, match=message):
             export(runs, tmp_path / "other", "csv", run=run)

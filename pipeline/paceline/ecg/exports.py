@@ -47,6 +47,8 @@ def export(
         raise InputError("only ECGs and sweeps can be exported: read a flow's store with xarray.open_zarr")
     if kind == "sweep" and format == "vtk":
         raise InputError("a sweep keeps no surfaces or cells: for VTK, simulate the run with `paceline ecg`")
+    if kind == "sweep" and "run" not in data.dims:  # the caller has picked one
+        data, run = data.expand_dims("run"), int(data.run)
     if run is not None:
         data = one_run(data, run)
     rate = int(rate_hz or DEFAULT_RATE_HZ)

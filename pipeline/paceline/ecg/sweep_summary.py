@@ -45,7 +45,7 @@ def describe(summary: dict[str, Any]) -> list[tuple[str, str]]:
     lines = [("Runs", f"{runs:,} {chosen}, {len(failures):,} failed")]
     for key, values in summary["vary"].items():
         if isinstance(values, dict):
-            lines.append(("Varied", "{} from {low:g} to {high:g}".format(key, **values)))
+            lines.append(("Varied", "{} from {low} to {high}".format(key, **values)))
         else:
             more = f" and {len(values) - LISTED:,} more" if len(values) > LISTED else ""
             lines.append(("Varied", f"{key} over {', '.join(map(str, values[:LISTED]))}{more}"))
