@@ -187,14 +187,10 @@ def test_a_store_that_asks_for_pickle_is_not_unpickled(tmp_path, zarr_format):
     path = tmp_path / "a.zarr/zarr.json"
     metadata = json.loads(path.read_text().replace('"vlen-utf8"', '"numcodecs.pickle"'))
     if zarr_format == 2:  # an array of the older format, which has such a codec, listed in the newer
-        metadata["consolidated_metadata"]["metadata"]["who"] = {
-            **{"zarr_format": 2, "shape": [3], "chunks": [3], "dtype": "<f8", "order": "C", "fill_value": 0},
-            **{
-                "compressor": {"id": "pickle"},
-                "filters": None,
-                "attributes": {"_ARRAY_DIMENSIONS": ["time"]},
-            },
-        }
+        older = {"zarr_format": 2, "shape": [3], "chunks": [3], "dtype": "|O", "order": "C", "fill_value": ""}
+        codecs = {"filters": [{"id": "vlen-utf8"}], "compressor": {"id": "pickle"}}
+        names = {"attributes": {"_ARRAY_DIMENSIONS": ["time"]}}
+        metadata["consolidated_metadata"]["metadata"]["who"] = older | codecs | names
         (tmp_path / "a.zarr/who/0").write_bytes(pickle.dumps(np.ones(3)))
     path.write_text(json.dumps(metadata))
     with mock.patch("pickle.loads") as loads, pytest.raises(InputError, match="damaged"):

@@ -18,6 +18,7 @@ from distributed.system import MEMORY_LIMIT
 import paceline
 from paceline.runtime.devices import Gpus, find_gpus
 from paceline.runtime.errors import InputError, RunError
+from paceline.runtime.tls import check_address, own_protocol
 from paceline.scheduling.internals import GPU, gpus_of
 from paceline.scheduling.plugin import install
 from paceline.scheduling.policies import DEFAULT_POLICY, POLICIES
@@ -47,11 +48,13 @@ class Cluster:
 
 
 def connect(address: str) -> Client:
+    check_address(address)
     try:
         return Client(address, timeout=WAIT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
-            f"no Dask scheduler answers at {address} ({error}): check the address, as in tcp://HOST:8786"
+            f"no Dask scheduler answers at {address} ({error}): check the address, as in tcp://HOST:8786, "
+            "or tls://HOST:8786 and the certificates if it uses TLS"
         ) from error
 
 
@@ -102,7 +105,7 @@ def _own_cluster(gpus: Gpus, as_default: bool, owner: contextlib.ExitStack) -> C
             processes=False,
             memory_limit=None,  # else the caller's own arrays could pause the worker for good
             heartbeat_interval="3650 days",  # never: Dask logs an error if one is under way when it closes
-            protocol="tcp",
+            protocol=own_protocol(),
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": False},

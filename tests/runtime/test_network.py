@@ -1,0 +1,102 @@
+"""What the real commands listen on, TLS as docs/cluster.md sets it up, and the end of a scheduler."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import dask
+import numpy as np
+import psutil
+import pytest
+import yaml
+
+import paceline
+from harness import ROOT, real_cluster, script, wait_until
+
+COARSE = ["--set", "spacing_mm=3", "--set", "duration_ms=300", "--set", "windows_per_task=10"]
+SHORT = {
+    "ecg": ["ecg", *COARSE],
+    "sweep": ["sweep", "sinus", *COARSE, "--vary", "av_node.delay_ms=60,70"],
+    "flow": ["flow", "--set", "cells=[16,16]", "--set", "tiles=[1,2]"],
+}
+PAGE = (ROOT / "docs/cluster.md").read_text()
+
+
+def start(folder, *arguments, **options):
+    command = [script("paceline"), *arguments, "--device", "cpu", "-o", "a.zarr"]
+    return psutil.Popen(
+        command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **options
+    )
+
+
+def test_a_run_listens_on_loopback_alone_and_starts_no_other_process(tmp_path):
+    """All kinds of run start their cluster alike. A long one is stopped, so that none of it is missed."""
+    run, bound = start(tmp_path, *SHORT["flow"], "--set", "end_time=1000", "--set", "frames=20000"), set()
+
+    def look():
+        assert run.poll() is None
+        bound.update(link.laddr.ip for link in run.net_connections("inet") if not link.raddr)
+        return (tmp_path / "a.incomplete.zarr/density/c/3").exists()
+
+    try:
+        wait_until(look, 200)
+        assert not run.children()
+    finally:
+        run.kill()
+        run.communicate()
+    assert bound == {"127.0.0.1"}
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl makes the certificates")
+def test_the_manuals_tls_serves_a_run_and_refuses_a_client_without_the_labs_key(tmp_path, monkeypatch):
+    (commands,) = re.findall(r"```sh\n(openssl.*?)```", PAGE, re.DOTALL)
+    (settings,) = re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)
+    configured = {}
+    for name in ("lab", "stranger"):
+        (folder := tmp_path / name).mkdir()
+        subprocess.run(commands, shell=True, cwd=folder, check=True, capture_output=True)
+        configured[name] = settings.replace("/etc/lab", str(folder))
+    # It trusts the lab, so the refusal is the scheduler's.
+    configured["stranger"] = re.sub("ca-file: .*", f"ca-file: {tmp_path}/lab/lab.pem", configured["stranger"])
+    for name, text in (configured | {"nobody": "{}"}).items():
+        (tmp_path / f"{name}.yaml").write_text(text)
+
+    def run_as(name, address=None):
+        environment = os.environ | {"DASK_CONFIG": str(tmp_path / f"{name}.yaml")}
+        return start(tmp_path, *SHORT["ecg"], *(["--scheduler", address] if address else []), env=environment)
+
+    monkeypatch.setenv("DASK_CONFIG", str(tmp_path / "lab.yaml"))
+    comm = dask.config.merge(
+        dask.config.get("distributed.comm"), yaml.safe_load(configured["lab"])["distributed"]["comm"]
+    )
+    with (
+        dask.config.set({"distributed.comm": comm}),
+        real_cluster(tmp_path, [["--nthreads", "1"]]) as (client, _),
+    ):
+        address = client.scheduler.address
+        assert address.startswith("tls://127.0.0.1:")
+        refused = [
+            run_as("stranger", address),
+            run_as("nobody", address),
+            run_as("nobody", address.replace("tls", "tcp")),
+            run_as("lab", address.replace("tls", "tcp")),
+        ]
+        for run in refused:
+            errors = run.communicate()[1]
+            assert (run.returncode, len(errors.splitlines())) == (2, 1), errors
+            assert "TLS" in errors
+        assert not list(tmp_path.glob("a.*"))
+        run = run_as("lab", address)
+        assert (run.communicate()[1], run.returncode) == ("", 0)
+    result = paceline.open(tmp_path / "a.zarr")
+    assert all(worker.startswith("tls://") for worker in result.worker.values)
+    on_the_cluster = result.ecg.values
+    assert np.ptp(on_the_cluster) > 0.5
+
+    shutil.rmtree(tmp_path / "a.zarr")
+    run = run_as("lab")  # with the same settings, a run's own cluster uses TLS too
+    assert (run.communicate()[1], run.returncode) == ("", 0)
+    alone = paceline.open(tmp_path / "a.zarr")
+    assert alone.worker.values[0].startswith("tls://127.0.0.1:")
+    assert np.array_equal(alone.ecg, on_the_cluster)
