@@ -22,6 +22,7 @@ dependencies:
   - simpleeval>=1.0
   - sortedcontainers>=2.4
   - threadpoolctl>=3.5
+  - tornado>=6.2
   - trimesh>=4.4
   - xarray>=2025.9
   - zarr>=3.1.6

@@ -73,14 +73,19 @@ def real_cluster(folder, workers, preload=True):
         with (Path(folder) / f"{name}-{len(processes)}.log").open("w") as log:
             processes.append(subprocess.Popen([script(name), *LOOPBACK, *options], stdout=log, stderr=log))
 
+    def add_worker(*options):
+        start("dask-worker", address, "--no-nanny", "--memory-limit", "0", *options)
+        return processes[-1]
+
     try:
         plugin = ["--preload", "paceline.preload"] if preload else []
         start("dask-scheduler", "--port", "0", "--scheduler-file", str(address_file), *plugin)
         wait_until(lambda: address_file.exists() and address_file.read_text().endswith("}"))
         address = json.loads(address_file.read_text())["address"]
         for options in workers:
-            start("dask-worker", address, "--no-nanny", "--memory-limit", "0", *options)
+            add_worker(*options)
         with Client(address, set_as_default=False) as client:
+            client.add_worker = add_worker
             wait_until(lambda: len(client.nthreads()) == len(workers))
             yield client, processes[1:]
     finally:

@@ -75,9 +75,8 @@ def test_each_window_is_one_task_whose_cost_follows_its_dipoles():
         costs = []
 
         def record(scheduler, annotations, **_):
-            costs.extend(
-                sorted(annotations.get("cost", {}).items(), key=lambda item: int(item[0].rsplit("-")[-1]))
-            )
+            windows = [item for item in annotations.get("cost", {}).items() if "compute_windows" in item[0]]
+            costs.extend(sorted(windows, key=lambda item: int(item[0].rsplit("-")[-1])))
 
         cluster.client.cluster.scheduler.add_plugin(
             type("Spy", (paceline.CostScheduler.__base__,), {"update_graph": staticmethod(record)})()

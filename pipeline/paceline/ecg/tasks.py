@@ -1,21 +1,21 @@
 """Windows as Dask tasks, each with the cost that its dipoles predict."""
 
-import contextlib
 import time
 import warnings
 import weakref
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import dask
 import numpy as np
-from distributed import as_completed, get_worker
+from distributed import Future, as_completed, get_worker
 
+import paceline
 from paceline.ecg.potentials.windows import CpuSolver, Solver, Windows, sample_windows
 from paceline.runtime.arrays import Array
-from paceline.runtime.cluster import Cluster
+from paceline.runtime.cluster import Cluster, DeviceChoice, check_version
 from paceline.runtime.devices import Gpus, find_gpus, least_busy
-from paceline.runtime.errors import RunError
+from paceline.runtime.errors import GpuError
 from paceline.scheduling import tasks
 from paceline.scheduling.internals import GPU, gpus_of
 from paceline.scheduling.tasks import Fusing
@@ -23,6 +23,7 @@ from paceline.scheduling.tasks import Fusing
 WINDOW_OVERHEAD_DIPOLES = 5000  # what a window without dipoles costs its worker
 
 _on_gpus: weakref.WeakKeyDictionary[Windows, dict[int, Solver]] = weakref.WeakKeyDictionary()
+_off_gpus: weakref.WeakSet[Windows] = weakref.WeakSet()  # those on which a GPU has failed
 
 
 class Computed(NamedTuple):
@@ -33,20 +34,35 @@ class Computed(NamedTuple):
     seconds: float
 
 
-def compute_windows(numbers: range, windows: Windows, needs_gpu: bool) -> Computed:
+def compute_windows(numbers: range, windows: Windows, needs_gpu: bool, version: str) -> Computed:
     """The task. It runs on a GPU when it is bound to one that works."""
+    check_version(version)
+    return _compute(numbers, windows, needs_gpu or tasks.current_device() == "gpu", needs_gpu)
+
+
+def _compute(numbers: range, windows: Windows, try_gpu: bool, needs_gpu: bool) -> Computed:
     worker = get_worker()
-    gpus = find_gpus(gpus_of(worker)) if needs_gpu or tasks.current_device() == "gpu" else Gpus({})
-    if needs_gpu and not gpus.names:
-        raise RunError(f"the GPU of {worker.address} does not work: {gpus.problem}")
-    with least_busy(gpus) if gpus.names else contextlib.nullcontext() as gpu:
-        solver = CpuSolver(windows) if gpu is None else _solver_on(gpu, windows)
-        # A CPU task's time leaves out the moments when other threads had its core or the GIL.
-        clock = time.thread_time if gpu is None else time.perf_counter
+
+    def timed(solver: Solver, device: str, clock: Callable[[], float]) -> Computed:
         start = clock()
         potentials = [solver.potentials(number) for number in numbers]
-        seconds = clock() - start
-    return Computed(numbers, np.array(potentials), worker.address, "cpu" if gpu is None else "gpu", seconds)
+        return Computed(numbers, np.array(potentials), worker.address, device, clock() - start)
+
+    gpus = find_gpus(gpus_of(worker)) if try_gpu and (needs_gpu or windows not in _off_gpus) else Gpus({})
+    if needs_gpu and not gpus.names:
+        raise GpuError(f"the GPU of {worker.address} does not work: {gpus.problem}")
+    if gpus.names:
+        try:
+            with least_busy(gpus) as gpu:
+                return timed(_solver_on(gpu, windows), "gpu", time.perf_counter)
+        except GpuError as error:
+            if needs_gpu:
+                raise
+            _off_gpus.add(windows)
+            _on_gpus.pop(windows, None)
+            worker.log_event("warn", f"going on without a GPU: {error}")  # which the client shows
+    # A CPU task's time leaves out the moments when other threads had its core or the GIL.
+    return timed(CpuSolver(windows), "cpu", time.thread_time)
 
 
 def _solver_on(gpu: int, windows: Windows) -> Solver:
@@ -58,10 +74,9 @@ def _solver_on(gpu: int, windows: Windows) -> Solver:
     return solvers[gpu]
 
 
-def _warm_up(use_gpu: bool) -> None:
-    declared = gpus_of(get_worker())
-    for on_gpu in {False, use_gpu and declared > 0 and bool(find_gpus(declared).names)}:
-        compute_windows(range(1), sample_windows(), on_gpu)
+def _warm_up(device: DeviceChoice) -> None:
+    for try_gpu in {False, device != "cpu" and gpus_of(get_worker()) > 0}:
+        _compute(range(1), sample_windows(), try_gpu, needs_gpu=try_gpu and device == "gpu")
 
 
 def _identity(windows: Windows) -> Windows:
@@ -73,7 +88,7 @@ class WindowJobs:
 
     def __init__(self, cluster: Cluster) -> None:
         self._client, workers, use_gpu = cluster.client, list(cluster.reports), cluster.device != "cpu"
-        self._first_worker, self._needs_gpu = workers[:1], cluster.device == "gpu"
+        self._first_worker, self._needs_gpu = workers[0], cluster.device == "gpu"
         self._annotations: dict[str, object] = {
             "policy": cluster.policy,
             "use_gpu": use_gpu,
@@ -81,18 +96,21 @@ class WindowJobs:
         }
         if self._needs_gpu:  # on the workers whose GPU is known to work, for as long as any remains
             self._annotations |= {"resources": {GPU: 1}, "workers": workers, "allow_other_workers": True}
-        self._warming = [
-            self._client.submit(_warm_up, use_gpu, workers=[worker], allow_other_workers=True, pure=False)
-            for worker in workers
-        ]
+        self._warming = [self._submit_near(worker, _warm_up, cluster.device) for worker in workers]
+
+    def _submit_near(self, worker: str, function: Callable[[Any], Any], argument: object) -> Future[Any]:
+        # With a cost, as Dask alone leaves such a task parked for good if it once finds no worker at all.
+        with dask.annotate(cost=0, use_gpu=False):
+            future: Future[Any] = self._client.submit(
+                function, argument, workers=[worker], allow_other_workers=True, pure=False
+            )
+        return future
 
     def share(self, windows: Windows) -> None:
         # As a task, not by scatter: the scheduler keeps it, so losing every worker loses nothing.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            self._windows = self._client.submit(
-                _identity, windows, workers=self._first_worker, allow_other_workers=True, pure=False
-            )
+            self._windows = self._submit_near(self._first_worker, _identity, windows)
         self._dipoles = windows.dipoles
         self._client.gather(self._warming)
         if error := self._windows.exception():  # waits, without fetching the result
@@ -111,6 +129,7 @@ class WindowJobs:
                 compute_windows.__name__,
                 windows=self._windows,
                 needs_gpu=self._needs_gpu,
+                version=paceline.__version__,
             )
         pending = as_completed(futures, loop=self._client.loop)
         results: list[Computed] = []

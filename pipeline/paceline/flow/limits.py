@@ -13,7 +13,7 @@ from paceline.runtime.arrays import Array
 from paceline.runtime.cluster import Cluster
 from paceline.runtime.errors import InputError
 
-CLIENT_ARRAYS = 24  # the first frame, one on its way and one being written
+CLIENT_ARRAYS = 32  # two checkpoints, a frame on its way and one being written
 MOST_STEPS = 10**8
 
 

@@ -13,15 +13,15 @@ from paceline.flow.case import Case, CaseSource, load_case
 from paceline.flow.clock import BlowUpError
 from paceline.flow.dataset import fixed_variables, frame_from, frame_variables
 from paceline.flow.initial import initial_frame
-from paceline.flow.tasks import TiledRun
+from paceline.flow.recovery import Checkpoint, LastingRun, with_room
 from paceline.flow.tiling import check_tiles
 from paceline.runtime.arrays import Array
 from paceline.runtime.cache import fingerprint
 from paceline.runtime.cases import as_json
-from paceline.runtime.cluster import DeviceChoice, open_cluster
+from paceline.runtime.cluster import DeviceChoice, open_cluster, watched
 from paceline.runtime.progress import Steps
 from paceline.runtime.schedules import KEPT_TASKS, schedule_variables
-from paceline.runtime.store import StorePath, open_sink
+from paceline.runtime.store import Sink, StorePath, open_sink
 from paceline.scheduling.policies import DEFAULT_POLICY
 from paceline.scheduling.recording import record
 
@@ -39,17 +39,23 @@ def layers(
     layers can be computed during the loop and after it.
     """
     case = load_case(case)
-    frame = _checked_start(case, keeps_frames=False)
+    frame, fixed = _checked_start(case, keeps_frames=False), fixed_variables(case)
+
+    def layer(run: LastingRun, number: int) -> xr.Dataset:
+        while True:
+            with run.surviving():
+                values = run.reach(number).layer()
+                return fixed.isel(time=number).assign(frame_variables(case, values, run.steps))
+
     with open_cluster(client, device, policy, lasting=True) as cluster:
-        limits.check_cluster_memory(case, cluster)
-        run = TiledRun(case, cluster, frame)
-    fixed = fixed_variables(case)
-    return (
-        fixed.isel(time=number).assign(frame_variables(case, run.layer(), steps))
-        for number, steps in enumerate(
-            itertools.chain([0], _frames(run, fixed.time.values, 0, lambda _: None))
-        )
-    )
+        run = LastingRun(case, cluster, fixed.time.values, Checkpoint(0, 0, frame))
+        first = layer(run, 0)
+
+    def later() -> Iterator[xr.Dataset]:
+        with watched(cluster.client, device):
+            yield from (layer(run, number) for number in range(1, case.frames))
+
+    return itertools.chain([first], later())
 
 
 def simulate(
@@ -71,44 +77,35 @@ def simulate(
     fixed, timer = fixed_variables(case), Steps(progress)
     identity = fingerprint(as_json(case), hashlib.sha256(frame.data).digest())
     with open_sink(store, identity, overwrite) as sink, open_cluster(client, device, policy) as cluster:
-
-        def save(fetch: Callable[[], Array], steps: int) -> None:
-            sink.write(frame_variables(case, fetch(), steps).expand_dims("time"))
-
-        limits.check_cluster_memory(case, cluster)
+        cluster = with_room(case, cluster)
         with timer.step("starting"):
             if written := sink.begin(fixed):
                 last = sink.written().isel(time=-1)
-                frame, first_step = frame_from(case, last), int(last.step)
+                start = Checkpoint(written - 1, int(last.step), frame_from(case, last))
             else:
-                first_step = 0
-                save(frame.view, first_step)
-            run, times = TiledRun(case, cluster, frame), fixed.time.values[max(written - 1, 0) :]
-        del frame
-        steps = first_step
+                start = Checkpoint(0, 0, frame)
+                sink.write(frame_variables(case, frame, 0).expand_dims("time"))
+            run, first, first_step = LastingRun(case, cluster, fixed.time.values, start), *start[:2]
+            del frame, start
+            with run.surviving():
+                run.reach(first)
         try:
             with (
                 record(cluster.client, KEPT_TASKS) as schedule,
-                ThreadPoolExecutor(1) as writer,
-                timer.step("stepping", case.end_time, times[0]) as report,
+                timer.step("stepping", case.end_time, fixed.time.values[first]) as report,
             ):
-                saving = writer.submit(lambda: None)
-                for steps in _frames(run, times, first_step, report):
-                    saving.result()  # one frame is written while the next is computed, and no more wait
-                    saving = writer.submit(save, run.download(), steps)
-            with timer.step("saving"):
-                saving.result()
+                _write_frames(case, run, sink, first + 1, report)
         except BlowUpError as error:
             error.frames = sink.written()
             error.args = (f"{error}. {sink.abandon()}",)
             raise
-        tiling = run.tiling
+        tiling = run.last_tiling
         return sink.finish(
             {
                 "policy": policy,
                 "step_seconds": dict(timer.seconds),
-                "steps_timed": steps - first_step,
-                "device": run.device,
+                "steps_timed": run.steps - first_step,
+                "device": tiling.device,
                 "tile_heights": list(tiling.sizes[0]),
                 "tile_widths": list(tiling.sizes[1]),
                 "tile_workers": [seat.worker for seat in tiling.seats.values()],
@@ -125,8 +122,21 @@ def _checked_start(case: Case, keeps_frames: bool) -> Array:
     return frame
 
 
-def _frames(run: TiledRun, times: Array, steps: int, report: Callable[[float], None]) -> Iterator[int]:
-    """Move `run` from the first of `times` to each later one, and yield the steps taken so far."""
-    for time, frame_time in itertools.pairwise(times.tolist()):
-        steps = run.advance(time, frame_time, steps, report)
-        yield steps
+def _write_frames(
+    case: Case, run: LastingRun, sink: Sink, written: int, report: Callable[[float], None]
+) -> None:
+    """One frame is fetched and written while the next is computed, and no more wait."""
+
+    def save(fetch: Callable[[], Array], steps: int) -> None:
+        nonlocal written
+        sink.write(frame_variables(case, fetch(), steps).expand_dims("time"))
+        written += 1
+
+    while written < case.frames:
+        with run.surviving(), ThreadPoolExecutor(1) as writer:
+            saving = writer.submit(lambda: None)
+            for number in range(written, case.frames):
+                tiled = run.reach(number, report, settle=saving.result)
+                saving.result()
+                saving = writer.submit(save, tiled.download(), run.steps)
+            saving.result()

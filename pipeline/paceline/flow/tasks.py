@@ -3,7 +3,7 @@
 import itertools
 import operator
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from typing import Any
 
@@ -20,7 +20,7 @@ from paceline.flow.schemes.stepper import Physics
 from paceline.flow.tiling import Index, Seat, Tiling, choose_tiling
 from paceline.runtime.arrays import Array
 from paceline.runtime.cluster import Cluster
-from paceline.runtime.devices import find_gpus, to_host
+from paceline.runtime.devices import find_gpus
 from paceline.scheduling.internals import GPU
 
 Pieces = dict[Index, Future[Any]]
@@ -42,35 +42,38 @@ def _unpark(ticket: str) -> Any:
 
 
 class TiledRun:
-    """A case on a cluster. It stands at a frame, and moves to the next on request."""
+    """A case on a cluster. It stands at a frame, and moves to the next on request.
 
-    def __init__(self, case: Case, cluster: Cluster, frame: Array) -> None:
+    With a `clock`, `values` is no frame but the scheme's state at that clock, on the way to one.
+    """
+
+    def __init__(self, case: Case, cluster: Cluster, values: Array, clock: Clock | None = None) -> None:
         self._case, self._cluster, self._client = case, cluster, cluster.client
         self._physics = Physics.of(case)
         self._name, self._serial, self._ancestors = uuid.uuid4().hex, itertools.count(), 0
         self.tiling: Tiling = choose_tiling(case, self._measure_seats())
-        self._frame: Pieces = {}
+        self._clock = clock
+        self._pieces: Pieces = {}  # arrays at a frame, and `Tile`s between frames
         for tile, seat in self.tiling.seats.items():
             (sent,) = self._client.scatter(
-                [frame[:, *self.tiling.region(tile)].copy()], workers=[seat.worker], hash=False
+                [values[:, *self.tiling.region(tile)].copy()], workers=[seat.worker], hash=False
             )
-            self._frame[tile] = self._submit(tile, tiles.place, sent, seat.gpu)
-        self._client.gather(self._each(len, self._frame))  # waits until every tile is in place
-
-    @property
-    def device(self) -> str:
-        return "cpu" if self.tiling.seats[0, 0].gpu is None else "gpu"
+            self._pieces[tile] = self._submit(tile, tiles.place, sent, seat.gpu)
+        self._client.gather(self._each(len, self._pieces))  # waits until every tile is in place
+        if clock:
+            self._pieces = self._each(tiles.Tile, self._pieces, clock.rate)
 
     def layer(self) -> da.Array:
         """The frame by field, y and x, with each chunk where its tile lies."""
         name = f"layer-{uuid.uuid4().hex}"
         meta = np.empty((0, 0, 0), self._case.precision)
-        graph = {(name, 0, *tile): future for tile, future in self._frame.items()}
-        return da.Array(graph, name, ((4,), *self.tiling.sizes), meta=_like_chunks(meta, self.device))
+        graph = {(name, 0, *tile): future for tile, future in self._pieces.items()}
+        return da.Array(graph, name, ((4,), *self.tiling.sizes), meta=_like_chunks(meta, self.tiling.device))
 
     def download(self) -> Callable[[], Array]:
-        """Start copying the frame to the host. The result fetches it, and may be called in another thread."""
-        pieces = self._frame if self.device == "cpu" else self._each(to_host, self._frame)
+        """Start copying the grid to the host. The result fetches it, and may be called in another thread."""
+        is_on_host = self.tiling.device == "cpu" and self._clock is None
+        pieces = self._pieces if is_on_host else self._each(tiles.values_of, self._pieces)
 
         def fetch() -> Array:
             frame = np.empty((4, *map(sum, self.tiling.sizes)), self._case.precision)
@@ -80,21 +83,24 @@ class TiledRun:
 
         return fetch
 
-    def advance(self, time: float, frame_time: float, steps: int, report: Callable[[float], None]) -> int:
-        """From the frame at `time`, after `steps`, to the next. Returns the steps taken by then."""
-        state = self._each(tiles.from_frame, self._frame, self._physics)
-        work = self._physics.method.WORK * int(np.prod(self._case.cells))
-        clock = Clock.at_frame(time, frame_time, steps, self._rates(state), work, self._case.max_time_step)
+    def advance(self, time: float, frame_time: float, steps: int) -> Iterator[Clock]:
+        """From the frame at `time`, after `steps`, to the next. It yields after each block of steps."""
+        if (clock := self._clock) is None:
+            self._pieces = self._each(tiles.from_frame, self._pieces, self._physics)
+            work = self._physics.method.WORK * int(np.prod(self._case.cells))
+            rate = self._rates(self._pieces)
+            clock = Clock.at_frame(time, frame_time, steps, rate, work, self._case.max_time_step)
         while not clock.landed:
             if clock.stuck:
-                raise self._blow_up(state, clock)
-            before = clock.time
-            state, clock = self._alone(state, clock) if len(state) == 1 else self._together(state, clock)
-            report(clock.time - before)
+                raise self._blow_up(self._pieces, clock)
+            take_block = self._alone if len(self._pieces) == 1 else self._together
+            self._pieces, clock = take_block(self._pieces, clock)
             if self._ancestors > ANCESTORS:
-                state = self._without_history(state)
-        self._frame = self._each(tiles.to_frame, state, self._physics)
-        return clock.steps
+                self._pieces = self._without_history(self._pieces)
+            if clock.landed:
+                self._pieces = self._each(tiles.to_frame, self._pieces, self._physics)
+            self._clock = None if clock.landed else clock
+            yield clock
 
     def _alone(self, state: Pieces, clock: Clock) -> tuple[Pieces, Clock]:
         both = self._each(tiles.advance_alone, state, self._physics, clock, TASK_SECONDS)

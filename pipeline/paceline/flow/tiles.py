@@ -5,7 +5,6 @@ import dataclasses
 import itertools
 import time
 import timeit
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +15,7 @@ from paceline.flow.schemes.sides import HALO, KIND, PERIODIC
 from paceline.flow.schemes.stepper import Physics, Stepper, array_module
 from paceline.flow.tiling import Index
 from paceline.runtime.arrays import Array
-from paceline.runtime.devices import to_host
+from paceline.runtime.devices import on_gpu, to_host
 
 Rim = dict[Index, Array]
 
@@ -27,15 +26,8 @@ class Tile:
     peak_rate: float  # the highest step rate since its block began
 
 
-@contextlib.contextmanager
-def _on(gpu: int | None) -> Iterator[Any]:
-    if gpu is None:
-        yield np
-    else:
-        import cupy
-
-        with cupy.cuda.Device(gpu):
-            yield cupy
+def _on(gpu: int | None) -> contextlib.AbstractContextManager[Any]:
+    return contextlib.nullcontext(np) if gpu is None else on_gpu(gpu)
 
 
 def _device_of(array: Any) -> int | None:
@@ -46,6 +38,13 @@ def place(frame: Array, gpu: int | None) -> Array:
     with _on(gpu) as xp:
         placed: Array = xp.array(frame, order="C")
     return placed
+
+
+def values_of(piece: Array | Tile) -> Array:
+    """A frame's values or a tile's state, on the host."""
+    values = piece.state if isinstance(piece, Tile) else piece
+    with _on(_device_of(values)):
+        return to_host(values)
 
 
 def from_frame(frame: Array, physics: Physics) -> Tile:

@@ -31,6 +31,10 @@ class Tiling:
     seats: dict[Index, Seat]
     halo_steps: int  # between exchanges
 
+    @property
+    def device(self) -> str:
+        return "cpu" if self.seats[0, 0].gpu is None else "gpu"
+
     def region(self, tile: Index) -> tuple[slice, ...]:
         return tuple(
             slice(sum(sizes[:i]), sum(sizes[: i + 1])) for sizes, i in zip(self.sizes, tile, strict=True)

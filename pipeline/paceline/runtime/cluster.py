@@ -4,20 +4,23 @@ import asyncio
 import contextlib
 import logging
 import socket
+import time
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import dask
 from dask.system import CPU_COUNT
-from distributed import Client, KilledWorker, LocalCluster, Worker, get_client
+from distributed import Client, KilledWorker, LocalCluster, Worker, get_client, get_worker
+from distributed.comm.core import CommClosedError
 from distributed.system import MEMORY_LIMIT
 
 import paceline
 from paceline.runtime.devices import Gpus, find_gpus
 from paceline.runtime.errors import InputError, RunError
+from paceline.runtime.supervisor import GAVE_UP, no_workers_message, patience, supervised
 from paceline.runtime.tls import check_address, own_protocol
 from paceline.scheduling.internals import GPU, gpus_of
 from paceline.scheduling.plugin import install
@@ -39,12 +42,29 @@ class WorkerReport:
     gpus: Gpus
 
 
-@dataclass(frozen=True)
-class Cluster:
+class Cluster(NamedTuple):
     client: Client
     device: DeviceChoice
     policy: str
     reports: dict[str, WorkerReport]  # by address, those with a working GPU first; for "gpu", only those
+
+    def again(self) -> "Cluster":
+        """As it is now. If all its workers are gone, it waits for one."""
+        needs_gpu, deadline = self.device == "gpu", time.monotonic() + patience()[1]
+        while not (self._workers() and (reports := _check_workers(self.client, self.device))):
+            if time.monotonic() > deadline:
+                raise RunError(f"{no_workers_message(needs_gpu)}; the same command resumes the run")
+            time.sleep(0.2)
+        return self._replace(reports=reports)
+
+    def has_grown(self) -> bool:
+        return not self._workers() <= self.reports.keys()
+
+    def _workers(self) -> set[str]:
+        workers = self.client.scheduler_info(n_workers=-1)["workers"]
+        return {
+            address for address, each in workers.items() if self.device != "gpu" or each["resources"].get(GPU)
+        }
 
 
 def connect(address: str) -> Client:
@@ -78,12 +98,42 @@ def open_cluster(
             if device == "gpu" and not gpus.names:
                 raise _no_gpu(gpus.problem)
             client = _own_cluster(gpus, lasting, _lasting if lasting else stack)
-        try:
-            yield Cluster(client, device, policy, _prepare(client, device))
-        except (CancelledError, KilledWorker) as error:
-            raise RunError(
-                f"the cluster lost part of the run ({error}); the same command resumes it"
-            ) from error
+        _install(client)
+        with watched(client, device):
+            if not (reports := _check_workers(client, device)):
+                raise _no_workers()
+            yield Cluster(client, device, policy, reports)
+
+
+@contextlib.contextmanager
+def watched(client: Client, device: DeviceChoice) -> Iterator[None]:
+    """Within the block, workers that hang are given up, and a loss that ends the run is a `RunError`."""
+    try:
+        with supervised(client, needs_gpu=device == "gpu"):
+            yield
+    except (CancelledError, KilledWorker, CommClosedError) as error:
+        cause = getattr(error, "msg", None) or error
+        raise RunError(f"the cluster lost part of the run ({cause}); the same command resumes it") from error
+
+
+def is_final(error: Exception, client: Client) -> bool:
+    """Whether it is no use to compute again what was lost."""
+    return client.status != "running" or getattr(error, "reason", None) in (
+        GAVE_UP,
+        "scheduler-connection-lost",
+    )
+
+
+def check_version(version: str) -> None:
+    """For a task, as its worker may have joined after the survey."""
+    if version != paceline.__version__:
+        raise RunError(
+            f"worker {get_worker().address} has paceline {paceline.__version__}: install {version} there"
+        )
+
+
+def _no_workers() -> InputError:
+    return InputError("the cluster has no workers: start one with `dask-worker ADDRESS`")
 
 
 def _no_gpu(cause: str) -> InputError:
@@ -138,17 +188,22 @@ def fault_of(report: WorkerReport | Exception) -> str:
     return ""
 
 
-def _prepare(client: Client, device: DeviceChoice) -> dict[str, WorkerReport]:
+def _install(client: Client) -> None:
     try:
         client.wait_for_workers(1, timeout=WAIT_SECONDS)
     except TimeoutError:
-        raise InputError("the cluster has no workers: start one with `dask-worker ADDRESS`") from None
+        raise _no_workers() from None
     try:
         install(client)
     except ImportError as error:
         raise InputError(f"the scheduler cannot run the plugin ({error}): install paceline there") from error
+
+
+def _check_workers(client: Client, device: DeviceChoice) -> dict[str, WorkerReport]:
     reports = {}
     for address, report in survey(client, probe_gpus=device != "cpu").items():
+        if isinstance(report, OSError):  # it has just gone
+            continue
         if isinstance(report, Exception) or fault_of(report):
             raise InputError(f"worker {address} {fault_of(report)}")
         reports[address] = report
@@ -158,7 +213,7 @@ def _prepare(client: Client, device: DeviceChoice) -> dict[str, WorkerReport]:
         for address, report in reports.items()
         if report.gpus.problem and not report.gpus.names
     ]
-    if device == "gpu" and not working:
+    if device == "gpu" and reports and not working:
         raise _no_gpu(
             broken[0]
             if broken

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import socket
 import threading
 from collections import Counter
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from paceline.runtime.arrays import Array
+from paceline.runtime.errors import GpuError, RunError
 from paceline.runtime.kernels import gpu_kernel
 
 _users: Counter[int] = Counter()
@@ -66,15 +68,30 @@ def _gist(error: Exception) -> str:
 
 
 @contextlib.contextmanager
-def least_busy(gpus: Gpus) -> Iterator[int]:
-    """Make the GPU that the fewest of this process's tasks are using the current one."""
+def on_gpu(number: int) -> Iterator[Any]:
+    """Make a GPU the current one, and yield CuPy. A client need not have that to receive what goes wrong."""
     import cupy
 
+    try:
+        with cupy.cuda.Device(number):
+            yield cupy
+    except RunError:
+        raise
+    except Exception as error:
+        cause = f"{type(error).__name__}: {_gist(error)}"
+    else:
+        return
+    raise GpuError(f"GPU {number} of {socket.gethostname()} has failed ({cause})")
+
+
+@contextlib.contextmanager
+def least_busy(gpus: Gpus) -> Iterator[int]:
+    """Make the GPU that the fewest of this process's tasks are using the current one."""
     with _lock:
         number = min(gpus.names, key=_users.__getitem__)
         _users[number] += 1
     try:
-        with cupy.cuda.Device(number):
+        with on_gpu(number):
             yield number
     finally:
         with _lock:

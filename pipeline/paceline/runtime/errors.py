@@ -12,6 +12,10 @@ class RunError(RuntimeError):
     """A run that began, but cannot go on."""
 
 
+class GpuError(RunError):
+    """A GPU has failed, or run out of memory."""
+
+
 def import_io(name: str, package: str | None = None) -> ModuleType:
     """Import a library of the `io` extra."""
     try:

@@ -49,6 +49,24 @@ def is_status_change(event: Any) -> bool:
     return isinstance(event, dict) and event.get("action") == "worker-status-change"
 
 
+def last_heard(scheduler: Scheduler) -> dict[str, float]:
+    """When each worker's last heartbeat came. With `worker-ttl` off, none is expected."""
+    return {each.address: each.last_seen for each in scheduler.workers.values() if scheduler.worker_ttl}
+
+
+def keys_on(scheduler: Scheduler, address: str) -> set[Key]:
+    """Of the tasks that a worker runs or is about to."""
+    return (
+        {task.key for task in scheduler.workers[address].processing}
+        if address in scheduler.workers
+        else set()
+    )
+
+
+def cancel(scheduler: Scheduler, keys: set[Key], client: str, reason: str, message: str) -> None:
+    scheduler.stimulus_cancel(list(keys), client, force=False, reason=reason, msg=message)
+
+
 def claims_gpu(scheduler: Scheduler, key: Key) -> bool:
     return bool((scheduler.tasks[key].resource_restrictions or {}).get(GPU))
 
