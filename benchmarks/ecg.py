@@ -17,6 +17,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from distributed import SchedulerPlugin
 
 import paceline
 from paceline.ecg.summary import describe, summarise
@@ -40,12 +41,29 @@ def explained_variance(result):
     return tasks.dipoles.corr(tasks.task_seconds) ** 2 if tasks.dipoles.nunique() > 2 else np.nan
 
 
+def print_rates(result):
+    """Rate against task size, on each device. With `--device gpu`, the GPU gets every size."""
+    tasks = result[["task", "dipoles", "task_seconds", "device"]].to_dataframe()
+    tasks = (
+        tasks.groupby(["device", "task"])
+        .agg({"dipoles": "sum", "task_seconds": "first"})
+        .query("dipoles > 0")
+    )
+    for (device, power), own in tasks.groupby(["device", np.log2(tasks.dipoles).astype(int)]):
+        rate = (own.dipoles / own.task_seconds).median()
+        print(
+            f"{device}, {len(own)} tasks of {2**power:,} to {2 ** (power + 1):,} dipoles: {rate / 1e6:.1f} million a second"
+        )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--gpu-workers", type=int, default=0)
     parser.add_argument("--cpu-workers", type=int, default=0)
     parser.add_argument("--threads", default="1", help="of each CPU worker")
+    parser.add_argument("--stock", action="store_true", help="keep the plugin off the workers' scheduler")
+    parser.add_argument("--rates", action="store_true", help="print dipoles a second by task size")
     options, passed_on = parser.parse_known_args()
     workers = [["--nthreads", "1", "--resources", "GPU=1"]] * options.gpu_workers
     workers += [["--nthreads", options.threads]] * options.cpu_workers
@@ -54,7 +72,9 @@ def main():
         store = Path(folder) / "result.zarr"
         command = [script("paceline"), "ecg", *passed_on, "-o", str(store), "--overwrite"]
         if workers:
-            client, _ = stack.enter_context(real_cluster(folder, workers))
+            client, _ = stack.enter_context(real_cluster(folder, workers, preload=not options.stock))
+            if options.stock:  # a run installs no plugin where one has that name
+                client.register_plugin(SchedulerPlugin(), name="paceline")
             command += ["--scheduler", client.scheduler.address]
         runs = []
         for _ in range(options.runs + 1):
@@ -68,6 +88,9 @@ def main():
             )
         for label, text in describe(summarise(result)):
             print(label, text)
+        print("Schedule", paceline.open_schedule(store))
+        if options.rates:
+            print_rates(result)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,6 @@ from harness import real_cluster, wait_until
 from paceline.flow import layers, load_case, simulate
 from paceline.flow.tiling import Seat, choose_tiling
 from paceline.runtime.cluster import open_cluster
-from paceline.runtime.errors import RunError
 
 
 @pytest.mark.parametrize("precision", ["float64", "float32"])
@@ -98,7 +97,7 @@ def test_frames_land_on_their_times_within_the_longest_step():
 
 
 @pytest.mark.parametrize("frames_before", [2, 40], ids=["before the history is cut", "after"])
-def test_losing_a_tiles_worker_ends_the_run_and_the_same_call_resumes_it(tmp_path, frames_before):
+def test_a_run_outlives_a_tiles_worker(tmp_path, frames_before):
     case, store = stirred("central", "channel", tiles=(1, 2), frames=frames_before + 30), tmp_path / "a.zarr"
     with real_cluster(tmp_path, [["--nthreads", "1"]] * 2) as (client, workers):
 
@@ -107,7 +106,6 @@ def test_losing_a_tiles_worker_ends_the_run_and_the_same_call_resumes_it(tmp_pat
             workers[0].kill()
 
         threading.Thread(target=kill_a_worker).start()
-        with pytest.raises(RunError, match="resumes"):
-            simulate(case, store=store, client=client)
         resumed = simulate(case, store=store, client=client)
+        workers[0].wait(60)
     xr.testing.assert_equal(resumed, simulate(load_case(case, tiles=(1, 1)), device="cpu"))

@@ -17,6 +17,7 @@ import msgspec
 import numpy as np
 from distributed import Future, KilledWorker, as_completed, get_worker
 
+import paceline
 from paceline.ecg.case import Case
 from paceline.ecg.excitation.conduction import excite
 from paceline.ecg.leads import twelve_leads
@@ -27,7 +28,7 @@ from paceline.ecg.subject_keys import SubjectKeys
 from paceline.ecg.sweep_plan import Plan
 from paceline.runtime.arrays import Array
 from paceline.runtime.cache import kept_in
-from paceline.runtime.cluster import Cluster
+from paceline.runtime.cluster import Cluster, check_version
 from paceline.runtime.errors import InputError
 from paceline.scheduling import tasks
 
@@ -96,8 +97,9 @@ _lock = threading.Lock()
 _subjects: weakref.WeakKeyDictionary[Files, _Subjects] = weakref.WeakKeyDictionary()
 
 
-def compute_run(case: Case, files: Files) -> Outcome:
+def compute_run(case: Case, files: Files, version: str) -> Outcome:
     """The task."""
+    check_version(version)
     with _lock:
         subjects = _subjects.get(files) or _subjects.setdefault(files, _Subjects(files))
     start = time.thread_time()
@@ -140,7 +142,11 @@ def compute_runs(
         valid = [case for case in cases if isinstance(case, Case)]
         with dask.annotate(policy=cluster.policy, use_gpu=False, restartable=True):
             costs = [cost_of(case, plan.base) for case in valid]
-            futures = iter(tasks.map(client, compute_run, valid, cost=costs, files=shared) if valid else [])
+            futures = iter(
+                tasks.map(client, compute_run, valid, cost=costs, files=shared, version=paceline.__version__)
+                if valid
+                else []
+            )
         return [case if isinstance(case, Outcome) else next(futures) for case in cases]
 
     pending = [submit(runs) for runs in jobs[:1]]
