@@ -52,7 +52,8 @@ def print_rates(result):
     for (device, power), own in tasks.groupby(["device", np.log2(tasks.dipoles).astype(int)]):
         rate = (own.dipoles / own.task_seconds).median()
         print(
-            f"{device}, {len(own)} tasks of {2**power:,} to {2 ** (power + 1):,} dipoles: {rate / 1e6:.1f} million a second"
+            f"{device}, {len(own)} tasks of {2**power:,} to {2 ** (power + 1):,} dipoles: "
+            f"{rate / 1e6:.1f} million a second"
         )
 
 

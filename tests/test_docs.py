@@ -27,7 +27,18 @@ def snippets(page, language):
 )
 def test_python_snippets_run_without_a_complaint(tmp_path, page):
     (code,) = snippets(page, "python")
-    run = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+    assert_runs(code, tmp_path)
+
+
+def test_the_schedulers_snippets_run_on_a_cluster(tmp_path):
+    with real_cluster(tmp_path, [["--nthreads", "2"]], preload=False) as (client, _):
+        code = "".join(snippets("docs/scheduler.md", "python"))
+        assert_runs(code.replace("tcp://HOST:8786", client.scheduler.address), tmp_path)
+    assert (tmp_path / "schedule.png").exists()
+
+
+def assert_runs(code, folder):
+    run = subprocess.run([sys.executable, "-c", code], cwd=folder, capture_output=True, text=True)
     assert (run.returncode, run.stderr) == (0, "")
     assert run.stdout
 

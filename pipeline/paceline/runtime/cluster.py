@@ -61,7 +61,9 @@ class Cluster(NamedTuple):
         return not self._workers() <= self.reports.keys()
 
     def _workers(self) -> set[str]:
-        workers = self.client.scheduler_info(n_workers=-1)["workers"]
+        if self.client.status != "running" or not (known := self.client.scheduler_info(n_workers=-1)):
+            raise CommClosedError("the scheduler does not answer")
+        workers = known["workers"]
         return {
             address for address, each in workers.items() if self.device != "gpu" or each["resources"].get(GPU)
         }
