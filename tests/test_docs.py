@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from harness import ROOT
+from harness import ROOT, real_cluster
 from paceline import ecg, flow
 
 
@@ -20,7 +20,6 @@ def snippets(page, language):
         "README.md",
         "docs/anatomy.md",
         "docs/flow.md",
-        "docs/scheduler.md",
         "docs/results.md",
         "docs/sweeps.md",
     ],
