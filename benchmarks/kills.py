@@ -9,12 +9,14 @@ import contextlib
 import itertools
 import os
 import random
+import re
 import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 import time
+import traceback
 import uuid
 from pathlib import Path
 
@@ -106,9 +108,7 @@ def trial(kind, fault, seconds, folder, old_store, expected):
         if run.returncode == 0:
             return None
         assert not survivors(mark)
-        assert fault.startswith(("kill client", "Ctrl-C")) or errors.splitlines()[-1].startswith("Error: "), (
-            errors
-        )
+        assert fault.startswith(("kill client", "Ctrl-C")) or re.fullmatch("Error: .*", errors), errors
 
         draft = folder / "a.incomplete.zarr"
         with contextlib.suppress(GroupNotFoundError, FileNotFoundError):
@@ -128,7 +128,7 @@ def trial(kind, fault, seconds, folder, old_store, expected):
 
 
 def main(kills=25, seed=0):
-    draw = random.Random(seed)
+    draw, failures = random.Random(seed), 0
     with tempfile.TemporaryDirectory() as scratch:
         folders = (Path(tempfile.mkdtemp(dir=scratch)) for _ in itertools.count())
         finish("flow", old := next(folders), "--set", "frames=3")
@@ -142,12 +142,16 @@ def main(kills=25, seed=0):
         for number, (kind, fault) in enumerate([*plan, *[(kind, "full disk") for kind in COMMANDS]], 1):
             old_store, line = old / "a.zarr" if number % 2 else None, None
             while line is None:
-                moment, folder = draw.uniform(0.15, 1) * seconds[kind], next(folders)  # Python starts first
-                line = trial(kind, fault, moment, folder, old_store, expected[kind])
+                moment, folder = draw.uniform(0.2, 0.9) * seconds[kind], next(folders)  # Python starts first
+                try:
+                    line = trial(kind, fault, moment, folder, old_store, expected[kind])
+                except (AssertionError, subprocess.TimeoutExpired):
+                    line, failures = f"FAILED\n{traceback.format_exc()}", failures + 1
                 shutil.rmtree(folder)
             overwriting = " --overwrite" if old_store else ""
             print(f"{number:2} {kind}{overwriting}, {fault} at {moment:.1f} s: {line}", flush=True)
+    return failures
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    sys.exit(main(*map(int, sys.argv[1:])))

@@ -48,7 +48,8 @@ def _this_machine() -> list[tuple[str, str]]:
 
 
 def _cluster(address: str) -> list[tuple[str, str]]:
-    from paceline.runtime.cluster import connect, fault_of, survey
+    from paceline.runtime.cluster import fault_of, survey
+    from paceline.runtime.connection import connect
 
     with connect(address) as client:
         reports = survey(client)

@@ -47,7 +47,7 @@ def _run(
     **options: Any,
 ) -> "xr.Dataset":
     from paceline.runtime.cases import parse_setting
-    from paceline.runtime.cluster import connect
+    from paceline.runtime.connection import connect
 
     package = importlib.import_module(f"paceline.{simulation}")
     loaded = package.load_case(case, **dict(map(parse_setting, settings)))

@@ -18,16 +18,16 @@ from distributed.comm.core import CommClosedError
 from distributed.system import MEMORY_LIMIT
 
 import paceline
+from paceline.runtime.connection import WAIT_SECONDS, naming_a_lost_scheduler
 from paceline.runtime.devices import Gpus, find_gpus
 from paceline.runtime.errors import InputError, RunError
 from paceline.runtime.supervisor import GAVE_UP, no_workers_message, patience, supervised
-from paceline.runtime.tls import check_address, own_protocol
+from paceline.runtime.tls import own_protocol
 from paceline.scheduling.internals import GPU, gpus_of
 from paceline.scheduling.plugin import install
 from paceline.scheduling.policies import DEFAULT_POLICY, POLICIES
 
 DeviceChoice = Literal["auto", "cpu", "gpu"]
-WAIT_SECONDS = 10  # for a scheduler to answer, and for its first worker
 
 _lasting = contextlib.ExitStack()  # never closed: Dask closes its clusters when Python exits
 
@@ -69,17 +69,6 @@ class Cluster(NamedTuple):
         }
 
 
-def connect(address: str) -> Client:
-    check_address(address)
-    try:
-        return Client(address, timeout=WAIT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"no Dask scheduler answers at {address} ({error}): check the address, as in tcp://HOST:8786, "
-            "or tls://HOST:8786 and the certificates if it uses TLS"
-        ) from error
-
-
 @contextlib.contextmanager
 def open_cluster(
     client: Client | None, device: DeviceChoice, policy: str = DEFAULT_POLICY, *, lasting: bool = False
@@ -100,7 +89,8 @@ def open_cluster(
             if device == "gpu" and not gpus.names:
                 raise _no_gpu(gpus.problem)
             client = _own_cluster(gpus, lasting, _lasting if lasting else stack)
-        _install(client)
+        with naming_a_lost_scheduler(client):
+            _install(client)
         with watched(client, device):
             if not (reports := _check_workers(client, device)):
                 raise _no_workers()
@@ -111,7 +101,7 @@ def open_cluster(
 def watched(client: Client, device: DeviceChoice) -> Iterator[None]:
     """Within the block, workers that hang are given up, and a loss that ends the run is a `RunError`."""
     try:
-        with supervised(client, needs_gpu=device == "gpu"):
+        with naming_a_lost_scheduler(client), supervised(client, needs_gpu=device == "gpu"):
             yield
     except (CancelledError, KilledWorker, CommClosedError) as error:
         cause = getattr(error, "msg", None) or error

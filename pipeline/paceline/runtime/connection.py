@@ -1,0 +1,51 @@
+"""The connection to someone else's scheduler, and its end."""
+
+import contextlib
+import logging
+import time
+from collections.abc import Iterator
+
+from distributed import Client
+
+from paceline.runtime.errors import InputError, RunError
+from paceline.runtime.tls import check_address
+
+WAIT_SECONDS = 10  # for a scheduler to answer, and for its first worker
+_COMPLAINERS = ("distributed.client", "distributed.batched", "tornado.application", "asyncio")
+
+
+@contextlib.contextmanager
+def connect(address: str) -> Iterator[Client]:
+    """For a command, which tells of a lost scheduler in one line, where Dask would log tracebacks."""
+    check_address(address)
+    try:
+        client = Client(address, timeout=WAIT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"no Dask scheduler answers at {address} ({error}): check the address, as in tcp://HOST:8786, "
+            "or tls://HOST:8786 and the certificates if it uses TLS"
+        ) from error
+
+    def while_connected(_: logging.LogRecord) -> bool:
+        return bool(client.status == "running")
+
+    with contextlib.ExitStack() as stack:
+        for logger in map(logging.getLogger, _COMPLAINERS):
+            logger.addFilter(while_connected)
+            stack.callback(logger.removeFilter, while_connected)
+        yield stack.enter_context(client)
+
+
+@contextlib.contextmanager
+def naming_a_lost_scheduler(client: Client) -> Iterator[None]:
+    """The error that its loss causes depends on the call that was under way, and can be of any kind."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, OSError):
+            time.sleep(0.2)  # a call can fail just before the client notices
+        if client.status == "running":
+            raise
+        raise RunError(
+            "the connection to the scheduler was lost: when it is back, the same command resumes the run"
+        ) from error
