@@ -13,13 +13,10 @@ import yaml
 
 import paceline
 from harness import ROOT, real_cluster, script, wait_until
+from paceline.runtime.store_files import state_of
 
 COARSE = ["--set", "spacing_mm=3", "--set", "duration_ms=300", "--set", "windows_per_task=10"]
-SHORT = {
-    "ecg": ["ecg", *COARSE],
-    "sweep": ["sweep", "sinus", *COARSE, "--vary", "av_node.delay_ms=60,70"],
-    "flow": ["flow", "--set", "cells=[16,16]", "--set", "tiles=[1,2]"],
-}
+ENDLESS = ["flow", "--set=cells=[16,16]", "--set=tiles=[1,2]", "--set=end_time=1000", "--set=frames=20000"]
 PAGE = (ROOT / "docs/cluster.md").read_text()
 
 
@@ -31,8 +28,8 @@ def start(folder, *arguments, **options):
 
 
 def test_a_run_listens_on_loopback_alone_and_starts_no_other_process(tmp_path):
-    """All kinds of run start their cluster alike. A long one is stopped, so that none of it is missed."""
-    run, bound = start(tmp_path, *SHORT["flow"], "--set", "end_time=1000", "--set", "frames=20000"), set()
+    """All kinds of run start their cluster alike. An endless one cannot be over before it is looked at."""
+    run, bound = start(tmp_path, *ENDLESS), set()
 
     def look():
         assert run.poll() is None
@@ -64,7 +61,9 @@ def test_the_manuals_tls_serves_a_run_and_refuses_a_client_without_the_labs_key(
 
     def run_as(name, address=None):
         environment = os.environ | {"DASK_CONFIG": str(tmp_path / f"{name}.yaml")}
-        return start(tmp_path, *SHORT["ecg"], *(["--scheduler", address] if address else []), env=environment)
+        return start(
+            tmp_path, "ecg", *COARSE, *(["--scheduler", address] if address else []), env=environment
+        )
 
     monkeypatch.setenv("DASK_CONFIG", str(tmp_path / "lab.yaml"))
     comm = dask.config.merge(
@@ -100,3 +99,20 @@ def test_the_manuals_tls_serves_a_run_and_refuses_a_client_without_the_labs_key(
     alone = paceline.open(tmp_path / "a.zarr")
     assert alone.worker.values[0].startswith("tls://127.0.0.1:")
     assert np.array_equal(alone.ecg, on_the_cluster)
+
+
+def test_a_command_whose_scheduler_is_killed_ends_with_one_line_and_keeps_its_frames(tmp_path):
+    with real_cluster(tmp_path, [["--nthreads", "2"]]) as (client, _):
+        scheduler = psutil.Process(client.run_on_scheduler(os.getpid))
+        run = start(tmp_path, *ENDLESS, "--scheduler", client.scheduler.address)
+        client.close()
+        try:
+            wait_until((tmp_path / "a.incomplete.zarr/density/c/3").exists, 200)
+            scheduler.kill()
+            errors = run.communicate(timeout=90)[1]
+        finally:
+            if run.poll() is None:
+                run.kill()
+    assert run.returncode == 1
+    assert re.fullmatch("Error: the connection to the scheduler was lost.*resumes the run\n", errors)
+    assert state_of(tmp_path / "a.incomplete.zarr")["unfinished"]["written"] >= 3
