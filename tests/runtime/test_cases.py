@@ -3,9 +3,12 @@ import re
 import numpy as np
 import pytest
 
-from paceline import InputError
+from paceline import InputError, ecg, flow
 from paceline.ecg import load_case
-from paceline.runtime.cases import parse_setting
+from paceline.ecg.sweep_plan import parse_vary, plan_sweep
+from paceline.flow.initial import initial_frame
+from paceline.runtime.case_text import parse_setting
+from paceline.runtime.cases import builtin_cases
 
 
 def test_a_file_changes_only_the_keys_that_it_names(tmp_path):
@@ -60,4 +63,77 @@ def test_errors_name_the_key_and_the_remedy(changes, message):
 def test_a_faulty_file_is_refused(tmp_path, text, message):
     (tmp_path / "mine.toml").write_text(text)
     with pytest.raises(InputError, match=message):
+        load_case(tmp_path / "mine.toml")
+
+
+SAVED = {
+    "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "old mac": lambda text: text.replace("\n", "\r"),
+    "spaces": lambda text: text.replace("\n", " \t\n\n  ").replace(" = ", "\t=  "),
+    "capitals": lambda text: re.sub(
+        r'(?m)^\w+ =|^\[\w+|"(sinus|lv|antegrade|wall|finite-volume)"|exp',
+        lambda found: found[0].upper(),
+        text,
+    ),
+    "floats": lambda text: text.replace("[128, 128]", "[128.0, 1.28e2]").replace("4800", "4800.0"),
+}
+
+
+@pytest.mark.parametrize("saved", SAVED)
+@pytest.mark.parametrize(("family", "name"), [(ecg, "vt"), (flow, "pulse")])
+def test_a_file_as_people_save_it_gives_the_same_case(tmp_path, family, name, saved):
+    path = tmp_path / "Zoë's cases" / f"{name}.TOML"
+    path.parent.mkdir()
+    path.write_bytes(SAVED[saved](builtin_cases()[name].read_text()).encode())
+    case, clean = family.load_case(path), family.load_case(name)
+    if family is flow:
+        assert np.array_equal(initial_frame(case), initial_frame(clean))
+        case = flow.load_case(case, initial=clean.initial)
+    assert case == clean
+
+
+def test_a_file_is_found_beside_its_case_whatever_its_name(tmp_path):
+    (tmp_path / "gilet à 64.csv").touch()
+    (tmp_path / "é 1.toml").write_text('extra_electrodes = "gilet à 64.csv"', "utf-8")
+    case = load_case(tmp_path / "é 1.toml")
+    assert (case.name, case.extra_electrodes) == ("é 1", str(tmp_path.resolve() / "gilet à 64.csv"))
+
+
+def test_a_sweep_spells_its_keys_as_the_case_does():
+    plan = plan_sweep(load_case("VT"), parse_vary(["Regions.mouth.APD_factor=.5 : 1"]), 2, 0)
+    assert plan.case(1).regions["mouth"].apd_factor == plan.values["regions.mouth.apd_factor"][1]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("seed = 1\nspacing_mm = 1,5", "`spacing_mm = 1,5`: write numbers as in 1200.5"),
+        ('spacing_mm = "1,5"', "with a decimal point"),
+        ('duration_ms = "900"', "without quotes"),
+        ("duration_ms = 900 ms", "without its unit"),
+        ("regions.a.height = [0,2, 0,6]", "a list of 2 numbers, with decimal points"),
+        ("outputs = leads", 'in "quotes"'),
+        ("outputs = \u201cleads\u201d", "straight quotes"),
+        ("seed =\xa01", "no-break space"),
+        ("regions.a.scar = True", "lower case"),
+        ('extra_electrodes = "C:\\Users\\vest.csv"', "single quotes"),
+        ('extra_electrodes = "data\\new.csv"', "with / between folders"),
+        ('name = "\\u001b[2J"', "name holds '\\x1b', which is not text"),
+        ("seed = 1\nSeed = 2", "seed is given twice"),
+        ("bundles.Left_Apical.delay_ms = 9", "too like 'left_apical'"),
+        ('regions.x.walls = ["septum"]', "regions.x.walls cannot hold 'septum': choose from la, lv, ra, rv"),
+        ("regions.x.segments = [1, 18]", "cannot hold 18: give a whole number from 1 up to 17"),
+        ("# nothing\n", "sets no keys"),
+        pytest.param("seed = " + "9" * 5000, "not valid TOML", id="digits"),
+        pytest.param("seed = " + "[" * 5000, "32 deep", id="brackets"),
+        pytest.param("a." * 400_000 + "a = 1", "32 deep", id="dots"),
+        pytest.param("#" * 1_000_001, "limit of 1 MB", id="size"),
+        pytest.param(
+            "".join(f"regions.r{i}.walls = ['lv']\n" for i in range(1001)), "limit of 1,000", id="many"
+        ),
+    ],
+)
+def test_a_slip_in_a_file_is_named(tmp_path, text, message):
+    (tmp_path / "mine.toml").write_text(text, "utf-8")
+    with pytest.raises(InputError, match=re.escape(message)):
         load_case(tmp_path / "mine.toml")

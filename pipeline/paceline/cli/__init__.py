@@ -1,5 +1,7 @@
 """The `paceline` command. Its modules import the product inside their functions, so that --help is quick."""
 
+import io
+import sys
 import warnings
 from typing import Any
 
@@ -9,16 +11,18 @@ from paceline import __version__
 from paceline.cli.doctor import doctor
 from paceline.cli.results import export, plot, show
 from paceline.cli.run import cases, ecg, flow, sweep
-from paceline.runtime.errors import InputError, RunError
+from paceline.runtime.errors import InputError, RunError, printable
 
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
-        warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+        warnings.formatwarning = lambda message, *_, **__: printable(f"Warning: {message}\n")
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot encode every name
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except (InputError, RunError, OSError) as error:
-            click.echo(f"Error: {error}", err=True)
+            click.echo(printable(f"Error: {error}"), err=True)
             ctx.exit(2 if isinstance(error, InputError) else 1)
 
 

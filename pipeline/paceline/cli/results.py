@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from paceline.runtime.errors import InputError
+from paceline.runtime.errors import InputError, printable
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -23,7 +23,8 @@ def _part(result: "xr.Dataset", name: str) -> ModuleType:
 def echo_lines(lines: list[tuple[str, str]]) -> None:
     width = max(len(label) for label, _ in lines)
     for label, text in lines:
-        click.echo(f"{click.style(label.ljust(width), bold=True)}  {text}")
+        indented = printable(text).replace("\n", "\n" + " " * (width + 2))
+        click.echo(f"{click.style(label.ljust(width), bold=True)}  {indented}")
 
 
 def summary_lines(result: "xr.Dataset") -> list[tuple[str, str]]:

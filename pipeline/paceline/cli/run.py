@@ -46,7 +46,7 @@ def _run(
     scheduler: str | None,
     **options: Any,
 ) -> "xr.Dataset":
-    from paceline.runtime.cases import parse_setting
+    from paceline.runtime.case_text import parse_setting
     from paceline.runtime.connection import connect
 
     package = importlib.import_module(f"paceline.{simulation}")
@@ -97,7 +97,8 @@ def sweep(vary: tuple[str, ...], **options: Any) -> None:
 @click.argument("name", required=False)
 def cases(name: str | None) -> None:
     """List the built-in cases, or print one as TOML to start from."""
-    from paceline.runtime.cases import builtin_cases, read_toml, suggest
+    from paceline.runtime.case_text import read_toml
+    from paceline.runtime.cases import builtin_cases, suggest
 
     known = builtin_cases()
     if name is None:

@@ -9,9 +9,10 @@ from msgspec import Meta
 
 from paceline.ecg.subject_keys import SubjectKeys
 from paceline.runtime import cases
-from paceline.runtime.cases import Section
+from paceline.runtime.cases import Description, Name, Section
 
 MAX_WINDOWS = 200_000
+FEW = Meta(max_length=1000)  # tables of one kind
 
 Speed = Annotated[float, Meta(ge=0.05, le=5)]
 Duration = Annotated[float, Meta(ge=50, le=1000)]
@@ -93,7 +94,7 @@ class Pathway(Section, frozen=True):
 
 class Stimulus(Section, frozen=True):
     site: Site
-    times_ms: tuple[Moment, ...]
+    times_ms: Annotated[tuple[Moment, ...], Meta(max_length=20_000)]
     repeat_ms: Annotated[float, Meta(ge=50, le=600_000)] | None = None  # the period, after the last time
 
 
@@ -141,8 +142,8 @@ class Region(Section, frozen=True):
 
 
 class Case(SubjectKeys, frozen=True, kw_only=True):
-    name: str
-    description: str = ""
+    name: Name
+    description: Description = ""
     duration_ms: Annotated[float, Meta(gt=0, le=600_000)]
     window_ms: Annotated[float, Meta(ge=0.1, le=100)]
     heart_rate_bpm: Rate
@@ -156,12 +157,12 @@ class Case(SubjectKeys, frozen=True, kw_only=True):
     sinus_node: SinusNode
     bachmann_bundle: BachmannBundle
     av_node: AvNode
-    bundles: dict[str, Pathway]
-    pathways: dict[str, Pathway] = msgspec.field(default_factory=dict)
-    stimuli: dict[str, Stimulus] = msgspec.field(default_factory=dict)
-    pacemakers: dict[str, Pacemaker] = msgspec.field(default_factory=dict)
-    ectopics: dict[str, Ectopic] = msgspec.field(default_factory=dict)
-    regions: dict[str, Region] = msgspec.field(default_factory=dict)
+    bundles: Annotated[dict[str, Pathway], FEW]
+    pathways: Annotated[dict[str, Pathway], FEW] = msgspec.field(default_factory=dict)
+    stimuli: Annotated[dict[str, Stimulus], FEW] = msgspec.field(default_factory=dict)
+    pacemakers: Annotated[dict[str, Pacemaker], FEW] = msgspec.field(default_factory=dict)
+    ectopics: Annotated[dict[str, Ectopic], FEW] = msgspec.field(default_factory=dict)
+    regions: Annotated[dict[str, Region], FEW] = msgspec.field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.windows > MAX_WINDOWS:

@@ -1,6 +1,8 @@
 """Which runs a sweep has: a grid, or a seeded random sample."""
 
+import itertools
 import math
+import reprlib
 import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -12,10 +14,12 @@ import numpy as np
 
 from paceline.ecg.case import Case, load_case
 from paceline.runtime.arrays import Array
-from paceline.runtime.cases import BadKeyError, parse_value, plain
+from paceline.runtime.case_text import parse_value, plain
+from paceline.runtime.cases import BadKeyError, spelled_key
 from paceline.runtime.errors import InputError
 
 MAX_RUNS = 1_000_000
+MAX_LISTED = 100_000  # values of one key
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ def parse_vary(texts: Iterable[str]) -> Vary:
             raise InputError(f"--vary takes KEY=V1,V2,... or KEY=LOW:HIGH, not {text!r}")
         if key in vary:
             raise InputError(f"{key} is varied twice: give all its values in one --vary")
-        ends = [parse_value(end) for end in values.split(":")]
+        ends = [parse_value(end.strip()) for end in values.split(":")]
         if len(ends) == 2 and all(isinstance(end, Real) for end in ends):
             vary[key] = Uniform(*ends)
         elif isinstance(listed := parse_value(f"[{values}]"), list):
@@ -64,14 +68,18 @@ def parse_vary(texts: Iterable[str]) -> Vary:
 
 def plan_sweep(base: Case, vary: Vary, samples: int | None, seed: int) -> Plan:
     """Every combination of the values, with the last key changing fastest; or `samples` random ones."""
-    if not vary:
+    if not isinstance(vary, Mapping) or not vary or not all(isinstance(key, str) for key in vary):
         raise InputError("a sweep needs a key to vary, as in --vary av_node.delay_ms=60,90,120")
     if not isinstance(seed, Integral) or seed < 0:
         raise InputError(f"the seed cannot be {seed!r}: give a whole number from 0")
-    choices = {key: _checked(key, values, samples) for key, values in vary.items()}
+    keys = [spelled_key(Case, key) for key in vary]
+    for key, other in itertools.permutations(keys, 2):
+        if f"{other}.".startswith(f"{key}."):
+            raise InputError(f"{other} is varied twice: give all its values in one --vary")
+    choices = {key: _checked(key, values, samples) for key, values in zip(keys, vary.values(), strict=True)}
     lists = {key: each for key, each in choices.items() if isinstance(each, list)}
     runs = math.prod(map(len, lists.values())) if samples is None else samples
-    if not isinstance(runs, Integral) or not 1 <= runs <= MAX_RUNS:
+    if not isinstance(runs, Integral) or isinstance(runs, bool) or not 1 <= runs <= MAX_RUNS:
         raise InputError(f"a sweep cannot have {runs!r} runs: ask for 1 to {MAX_RUNS:,} with --samples")
     examples = _examples(base, choices)
 
@@ -91,18 +99,20 @@ def _checked(key: str, values: Uniform | Iterable[Any], samples: int | None) -> 
     if isinstance(values, Uniform):
         if samples is None:
             raise InputError(f"{key} has a range, so say how many runs to draw with --samples (samples=N)")
-        ends = (values.low, values.high)
+        ends = plain([values.low, values.high], key)
         if not all(isinstance(end, Real) and math.isfinite(end) for end in ends) or ends[0] >= ends[1]:
             raise InputError(
                 f"{key} cannot range from {ends[0]!r} to {ends[1]!r}: give LOW:HIGH, lower first"
             )
-        return Uniform(*plain(ends))
-    if isinstance(values, str | Mapping | set) or not isinstance(values, Iterable):
-        raise InputError(f"{key} cannot vary over {values!r}: give a list, or Uniform(low, high)")
+        return Uniform(*ends)
+    if isinstance(values, str | Mapping | set) or not np.iterable(values):
+        raise InputError(f"{key} cannot vary over {reprlib.repr(values)}: give a list, or Uniform(low, high)")
     if samples is not None and isinstance(values, tuple) and len(values) == 2:
         raise InputError(f"{key}={values!r} may be two values or a range: give a list, or Uniform(low, high)")
-    if not (listed := plain(list(values))):
+    if not (listed := plain(list(itertools.islice(values, MAX_LISTED + 1)), key)):
         raise InputError(f"{key} has no values: give at least one")
+    if len(listed) > MAX_LISTED:
+        raise InputError(f"{key} is over the limit of {MAX_LISTED:,} values: give a range and --samples")
     return list(listed)
 
 

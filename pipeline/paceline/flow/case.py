@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta
 
 from paceline.runtime import cases
-from paceline.runtime.cases import Section
+from paceline.runtime.cases import Description, Name, Section
 
 Positive = Annotated[float, Meta(gt=0, le=1e30)]
 Finite = Annotated[float, Meta(ge=-1e30, le=1e30)]
@@ -77,8 +77,8 @@ class Boundaries(Section, frozen=True):
 
 
 class Case(Section, frozen=True, kw_only=True):
-    name: str
-    description: str = ""
+    name: Name
+    description: Description = ""
     scheme: Literal["finite-volume", "central"] = "finite-volume"
     precision: Literal["float64", "float32"] = "float64"
     size: tuple[Positive, Positive]

@@ -9,8 +9,10 @@ from scipy import special
 from simpleeval import FunctionNotDefined, InvalidExpression, NameNotDefined, SimpleEval
 
 from paceline.runtime.arrays import Array
+from paceline.runtime.case_text import DECIMAL_COMMA
 
 LONGEST = 2000
+DEEPEST = 200  # operations within one another; a sum of n terms is n deep
 
 
 def _of(function: np.ufunc) -> Callable[..., Array]:
@@ -68,6 +70,7 @@ _NODES = (
 _HINTS: dict[type, str] = {
     ast.BitXor: "write powers as x**2",
     ast.BoolOp: "join conditions as (x > 0) & (y > 0), or with |",
+    ast.Tuple: DECIMAL_COMMA,
     ast.IfExp: "choose with where(condition, a, b)",
 }
 
@@ -79,9 +82,8 @@ def evaluate(text: str, x: Array, y: Array) -> Array:
     names = {"x": x, "y": y, "pi": np.pi, "e": np.e}
     evaluator = SimpleEval({node: _of(function) for node, function in _OPERATORS.items()}, FUNCTIONS, names)
     try:
-        tree = ast.parse(" ".join(text.split()), mode="eval")
-        for node in ast.walk(tree):
-            _check(node)
+        tree = ast.parse(" ".join(text.lower().replace("\N{MINUS SIGN}", "-").split()), mode="eval")
+        _check(tree, 0)
         return np.asarray(evaluator.eval(text, previously_parsed=tree.body), float)
     except NameNotDefined as error:
         raise ValueError(f"{error.name} is unknown; use {', '.join(names)} and numbers") from None
@@ -91,12 +93,19 @@ def evaluate(text: str, x: Array, y: Array) -> Array:
         raise ValueError(f"it is not arithmetic in x and y ({error})") from None
 
 
-def _check(node: ast.AST) -> None:
+def _check(node: ast.AST, depth: int) -> None:
+    if depth > DEEPEST:
+        raise ValueError(f"it is nested more than {DEEPEST} deep")
     if not isinstance(node, _NODES):
         raise ValueError(_HINTS.get(type(node), "only arithmetic in x and y is allowed"))
+    if isinstance(node, ast.Name) and node.id in FUNCTIONS:
+        raise ValueError(f"{node.id} is a function; write {node.id}(...)")
     if isinstance(node, ast.Compare) and len(node.ops) > 1:
         raise ValueError("write a range as (0.2 < x) & (x < 0.5), with the brackets")
     if isinstance(node, ast.Constant):
         if not isinstance(node.value, int | float):
             raise ValueError("only arithmetic in x and y is allowed")
         node.value = float(node.value)  # so that a power overflows at once, and does not fill the memory
+    for child in ast.iter_child_nodes(node):
+        if not (isinstance(node, ast.Call) and child is node.func and isinstance(child, ast.Name)):
+            _check(child, depth + 1)

@@ -4,17 +4,22 @@ import difflib
 import functools
 import os
 import re
-import tomllib
-from collections.abc import Mapping
+import reprlib
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import msgspec
-import numpy as np
 from msgspec import inspect as schema
 
+from paceline.runtime.case_text import DECIMAL_COMMA, parse_value, plain, read_toml
 from paceline.runtime.errors import InputError
 
+MAX_FILE_BYTES = 2 * 10**9
+_NUMBERS = (schema.IntType, schema.FloatType)
+
+Name = Annotated[str, msgspec.Meta(max_length=255)]
+Description = Annotated[str, msgspec.Meta(max_length=10_000)]
 Table = dict[str, Any]
 FilePath = Annotated[str, msgspec.Meta(extra={"file": True})]
 
@@ -47,32 +52,6 @@ def suggest(word: str, known: list[str]) -> str:
     return f"did you mean {nearest[0]}?" if nearest else f"choose from {', '.join(known)}"
 
 
-def read_toml(path: Path) -> Table:
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"cannot read the case {path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from error
-
-
-def parse_setting(text: str) -> tuple[str, Any]:
-    """KEY=VALUE from a command line. The value is TOML, and a bare word is a string."""
-    key, equals, value = (part.strip() for part in text.partition("="))
-    if not key or not equals:
-        raise InputError(f"--set takes KEY=VALUE, not {text!r}")
-    return key, parse_value(value)
-
-
-def parse_value(text: str) -> Any:
-    try:
-        return tomllib.loads(f"value = {text}")["value"]
-    except (tomllib.TOMLDecodeError, RecursionError):
-        return text
-
-
 def load(
     kind: type[Case], family: str, default: str | None, source: Case | str | os.PathLike[str], changes: Table
 ) -> Case:
@@ -81,29 +60,36 @@ def load(
     builtin = builtin_cases(family)
 
     def read(path: Path) -> Table:
-        table = read_toml(path)
-        base = table.pop("base", default)
-        own = {"name": path.stem, "description": "", **_resolve(table, layout, path.parent, "")}
+        table = plain(read_toml(path))
+        base = table.pop(next((key for key in table if key.lower() == "base"), "base"), default)
+        name = "".join(letter if letter.isprintable() else " " for letter in path.stem)
+        own = {"name": name, "description": "", **_resolve(table, layout, path.parent, "")}
         if base is None:
             return own
-        if not isinstance(base, str) or base not in builtin:
+        if not isinstance(base, str) or (base := _spelled(base, builtin)) not in builtin:
             raise InputError(f"base {base!r} is not a built-in case: {suggest(str(base), list(builtin))}")
         return own if path == builtin[base] else dict(_merge(read(builtin[base]), own, layout))
 
-    if isinstance(source, Section):
+    if isinstance(source, kind):
         table = plain(source)
+    elif not isinstance(source, str | os.PathLike):
+        raise InputError(
+            f"a case is a built-in name, a TOML file or a paceline.{family}.Case, not a {type(source).__name__}: "
+            "change keys with keywords"
+        )
     elif str(source) in builtin:
         table = read(builtin[str(source)])
-    elif Path(source).suffix or Path(source).is_file():
-        table = read(Path(source))
+    elif (path := Path(os.path.expanduser(source))).suffix or _is_file(path):  # noqa: PTH111
+        table = read(path)
+    elif (name := _spelled(str(source), builtin)) in builtin:
+        table = read(builtin[name])
     else:
         hint = suggest(str(source), list(builtin))
         raise InputError(f"{str(source)!r} is neither a file nor a built-in case: {hint}")
-    for key, value in changes.items():
-        change = plain(value)
+    for key, change in changes.items():
         for name in reversed(key.split(".")):
             change = {name: change}
-        table = _merge(table, _resolve(change, layout, Path(), ""), layout)
+        table = _merge(table, _resolve(plain(change), layout, Path(), ""), layout)
     try:
         return msgspec.convert(table, kind)
     except msgspec.ValidationError as error:
@@ -116,23 +102,6 @@ def as_json(case: Section) -> Table:
     return dict(msgspec.json.decode(encoded))
 
 
-def plain(value: Any) -> Any:
-    """Python values as TOML would give them. Functions and 2-D arrays stay, for the keys that take them."""
-    if isinstance(value, Section):
-        value = msgspec.structs.asdict(value)
-    if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    if hasattr(value, "__array__"):
-        array = np.array(value)  # a copy, as a case is frozen
-        array.flags.writeable = False
-        return array if array.ndim > 1 else array.tolist()
-    return value
-
-
 def _merge(under: Any, over: Any, layout: schema.Type) -> Any:
     """A table keeps the keys that it is not given anew, unless its `kind` changes."""
     members = _members(layout, over) if isinstance(over, dict) else None
@@ -141,9 +110,14 @@ def _merge(under: Any, over: Any, layout: schema.Type) -> Any:
     if (
         members is None
         or not isinstance(under, dict)
-        or over.get("kind", under.get("kind")) != under.get("kind")
+        or ("kind" in members and str(over.get("kind", under.get("kind"))) != str(under.get("kind")))
     ):
         return over
+    for name in over.keys() - under.keys():
+        if (known := _spelled(name, under)) != name:
+            raise BadKeyError(
+                f"{name!r} is too like {known!r}: spell it so to change it, or choose another name"
+            )
     return under | {key: _merge(under.get(key), value, members[key]) for key, value in over.items()}
 
 
@@ -156,49 +130,134 @@ def _members(layout: schema.Type, keys: Mapping[str, object]) -> dict[str, schem
     return dict.fromkeys(keys, layout.value_type) if isinstance(layout, schema.DictType) else None
 
 
+def _choices(layout: schema.Type) -> tuple[schema.Type, ...]:
+    return layout.types if isinstance(layout, schema.UnionType) else (layout,)
+
+
+def _item(layout: schema.Type, index: int) -> schema.Type:
+    """The type of a list's item."""
+    for choice in _choices(layout):
+        if isinstance(choice, schema.VarTupleType):
+            return choice.item_type
+        if isinstance(choice, schema.TupleType) and index < len(choice.item_types):
+            return choice.item_types[index]
+    return schema.AnyType()
+
+
+def _spelled(word: str, known: Iterable[Any]) -> str:
+    """The known word that differs from `word` only in letter case or the spaces around it, if any."""
+    return next((each for each in known if str(each).lower() == word.strip().lower()), word)
+
+
+def _key_in(layout: schema.Type, name: str) -> str:
+    """A user's own names keep their spelling."""
+    return _spelled(name, _members(layout, {}) or ())
+
+
+def spelled_key(kind: type[Section], key: str) -> str:
+    """A dotted key in the letter case that `kind` has."""
+    layout, names = _layout_of(kind), []
+    for name in key.split("."):
+        names.append(name := _key_in(layout, name))
+        layout = (_members(layout, {name: None}) or {}).get(name, schema.AnyType())
+    return ".".join(names)
+
+
 def _resolve(value: Any, layout: schema.Type, folder: Path, key: str) -> Any:
-    """Refuse unknown keys, and make the paths of files absolute."""
-    if isinstance(layout, schema.VarTupleType) and isinstance(value, list):
-        return [_resolve(item, layout.item_type, folder, key) for item in value]
-    if isinstance(layout, schema.UnionType) and isinstance(value, str):
-        layout = layout.types[0]
-    if isinstance(layout, schema.Metadata) and layout.extra == {"file": True} and isinstance(value, str):
-        path = folder / Path(value).expanduser()
-        if not path.is_file():
-            raise BadKeyError(f"{key[:-1]} names {path}, which is not a file: correct the path")
-        return str(path.resolve())
+    """Refuse unknown keys, spell known words as the schema does, and make the paths of files absolute."""
+    if isinstance(value, list):
+        return [_resolve(item, _item(layout, i), folder, key) for i, item in enumerate(value)]
+    for choice in _choices(layout):
+        if isinstance(choice, schema.IntType) and isinstance(value, float) and value.is_integer():
+            return int(value) if abs(value) < 2**53 else value
+        if isinstance(choice, schema.LiteralType) and isinstance(value, str):
+            return _spelled(value, choice.values)
+        if isinstance(choice, schema.BoolType) and isinstance(value, str):
+            return {"true": True, "false": False}.get(value.lower(), value)
+        if isinstance(choice, schema.Metadata) and choice.extra == {"file": True} and isinstance(value, str):
+            return _checked_file(folder, value, key[:-1])
     if not isinstance(value, dict) or (members := _members(layout, value)) is None:
         return value
-    for name in sorted(value.keys() - members.keys(), key=str):
-        raise BadKeyError(f"unknown key {key}{name}: {suggest(str(name), list(members))}")
-    return {name: _resolve(item, members[name], folder, f"{key}{name}.") for name, item in value.items()}
+    table: Table = {}
+    for given, item in value.items():
+        if (name := _key_in(layout, given)) not in members:
+            raise BadKeyError(f"unknown key {key}{name}: {suggest(name, list(members))}")
+        if name in table:
+            raise BadKeyError(f"{key}{name} is given twice, in two spellings: keep one")
+        table[name] = _resolve(item, members[name], folder, f"{key}{name}.")
+    return table
+
+
+def _checked_file(folder: Path, name: str, key: str) -> str:
+    path = folder / os.path.expanduser(name)  # noqa: PTH111, as Path's raises for an unknown user
+    if not _is_file(path):
+        hint = ", with / between folders" if "\\" in name or not name.isprintable() else ""
+        raise BadKeyError(f"{key} names {path}, which is not a file: correct the path{hint}")
+    if (size := path.stat().st_size) > MAX_FILE_BYTES:
+        raise BadKeyError(
+            f"{key} names {path}, of {size / 1e9:.1f} GB, and the limit is {MAX_FILE_BYTES / 1e9:g} GB: "
+            "crop a label map and save it as .nii.gz, or decimate a mesh"
+        )
+    return str(path.resolve())
+
+
+def _is_file(path: Path) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113, as Path's raises for a name that is too long
 
 
 def _explain(error: msgspec.ValidationError, table: Table, layout: schema.Type) -> InputError:
     """msgspec's complaint, with the full key, its value and what would do."""
-    problem, _, where = str(error).partition(" - at `$")
-    problem = problem[0].lower() + problem[1:]
-    keys: list[str] = []
+    found = re.fullmatch(r"(.*?)(?: - at `\$([\w.\[\]]*)`)?", str(error), re.DOTALL)
+    assert found
+    problem, keys, verb = found[1][0].lower() + found[1][1:], [], "be"
     value: Any = table
-    for key in re.findall(r"[a-z]\w*|\[\.\.\.\]", where):
+    for key in re.findall(r"\w+|\[\.\.\.\]", found[2] or ""):
+        if key.isdigit():
+            value, layout, verb = value[int(key)], _item(layout, int(key)), "hold"
+            continue
         members = _members(layout, value) or {}
         if key == "[...]":  # msgspec hides the names that the user chose
             key = next(name for name in value if not _converts(value[name], members[name]))
         keys.append(key)
         value, layout = value[key], members[key]
-    if isinstance(layout, schema.UnionType) and not isinstance(value, dict):
-        # speak of the choice that is not a table
-        layout = next(choice for choice in layout.types if not isinstance(choice, schema.StructType))
-    if isinstance(layout, schema.LiteralType):
-        problem = "choose from " + ", ".join(map(str, layout.values))
-    elif isinstance(layout, schema.IntType | schema.FloatType) and layout.le is not None:
-        number = "a whole number" if isinstance(layout, schema.IntType) else "a number"
-        lowest = f"above {layout.gt:g}," if layout.ge is None else f"from {layout.ge:g}"
-        problem = f"give {number} {lowest} up to {layout.le:g}"
-    problem = problem.replace("object missing required field", "add the key")
-    if isinstance(value, dict):
+    if isinstance(value, dict) and _members(layout, value) is not None:
+        if isinstance(layout, schema.DictType):
+            problem = f"{len(value):,} tables are more than the limit of {layout.max_length:,}"
+        problem = problem.replace("object missing required field", "add the key")
         return InputError(f"in {'.'.join(keys) or 'this case'}: {problem}")
-    return BadKeyError(f"{'.'.join(keys)} cannot be {value!r}: {problem}")
+    wanted = ", or ".join(filter(None, map(_wanted, _choices(layout)))) or problem
+    if isinstance(value, str) and any(isinstance(choice, _NUMBERS) for choice in _choices(layout)):
+        if re.fullmatch(r"[-+]?[\d.]+,\d+", value):
+            wanted = DECIMAL_COMMA
+        elif isinstance(parse_value(value), int | float):
+            wanted += ", without quotes"
+    return BadKeyError(f"{'.'.join(keys)} cannot {verb} {reprlib.repr(value)}: {wanted}")
+
+
+def _wanted(layout: schema.Type) -> str:
+    match layout:
+        case schema.LiteralType():
+            return "choose from " + ", ".join(map(str, layout.values))
+        case schema.IntType() | schema.FloatType():
+            number = "a whole number" if isinstance(layout, schema.IntType) else "a number"
+            lowest = f"above {layout.gt:.10g}," if layout.ge is None else f"from {layout.ge:.10g}"
+            return f"give {number} {lowest} up to {layout.le:.10g}"
+        case schema.TupleType():
+            return f"give a list of {len(layout.item_types)} numbers, with decimal points and not commas"
+        case schema.VarTupleType():
+            most = f"up to {layout.max_length:,}" if layout.max_length else "or more"
+            return f"give a list in [brackets], of {layout.min_length or 0} {most} items"
+        case schema.StrType() if layout.max_length:
+            return f"give text in quotes, of up to {layout.max_length:,} characters"
+        case schema.StructType():
+            return "give a table with keys from " + ", ".join(field.name for field in layout.fields)
+        case schema.DictType():
+            return "give tables under names of your own"
+        case schema.BoolType():
+            return "give true or false"
+        case schema.Metadata():
+            return "give the path of a file"
+    return ""
 
 
 def _converts(value: object, layout: schema.Type) -> bool:

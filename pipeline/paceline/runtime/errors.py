@@ -1,6 +1,7 @@
 """The errors that a user can act on."""
 
 import importlib
+import re
 from types import ModuleType
 
 
@@ -14,6 +15,11 @@ class RunError(RuntimeError):
 
 class GpuError(RunError):
     """A GPU has failed, or run out of memory."""
+
+
+def printable(text: str) -> str:
+    """With the characters that a terminal would obey written as escapes."""
+    return re.sub("[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda found: ascii(found[0])[1:-1], text)
 
 
 def import_io(name: str, package: str | None = None) -> ModuleType:
