@@ -1,8 +1,12 @@
+import contextlib
 import re
+import subprocess
 
+import msgspec
 import numpy as np
 import pytest
 
+from harness import ROOT
 from paceline import InputError, ecg, flow
 from paceline.ecg import load_case
 from paceline.ecg.sweep_plan import parse_vary, plan_sweep
@@ -137,3 +141,34 @@ def test_a_slip_in_a_file_is_named(tmp_path, text, message):
     (tmp_path / "mine.toml").write_text(text, "utf-8")
     with pytest.raises(InputError, match=re.escape(message)):
         load_case(tmp_path / "mine.toml")
+
+
+@pytest.mark.parametrize("value", [np.inf, -np.inf, np.nan])
+@pytest.mark.parametrize(("family", "name"), [(ecg, "vt"), (flow, "cavity")])
+def test_no_number_of_a_case_can_be_infinite_or_nan_even_through_its_constructor(family, name, value):
+    def spoiled(part):
+        """Copies with one number replaced, built without any check but `__post_init__`."""
+        if isinstance(part, float | int):
+            yield value
+        elif isinstance(part, tuple):
+            yield from ((each, *part[1:]) for each in spoiled(part[0]))
+        elif isinstance(part, dict):
+            yield from (part | {key: each} for key in part for each in spoiled(part[key]))
+        elif isinstance(part, msgspec.Struct):
+            for table in spoiled(msgspec.structs.asdict(part)):
+                with contextlib.suppress(ValueError, OverflowError):
+                    yield type(part)(**table)
+
+    cases = list(spoiled(family.load_case(name)))
+    assert len(cases) > 10
+    for case in cases:
+        with pytest.raises(InputError):
+            family.simulate(case)
+
+
+def test_git_ignores_no_resource_so_none_is_missing_from_a_wheel():
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is not a checkout")
+    files = [path for path in (ROOT / "resources").rglob("*") if path.is_file()]
+    ignored = subprocess.run(["git", "check-ignore", "--no-index", *files], cwd=ROOT, capture_output=True)
+    assert (ignored.returncode, ignored.stdout) == (1, b"")

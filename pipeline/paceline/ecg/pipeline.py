@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 from distributed import Client
 
+from paceline.ecg import limits
 from paceline.ecg.case import CaseSource, load_case
 from paceline.ecg.dataset import computed_variables, fixed_variables
 from paceline.ecg.excitation.conduction import excite
@@ -39,6 +40,7 @@ def simulate(
     It runs on `client`, else on the current Dask client, else on a cluster of its own.
     """
     case = load_case(case)
+    limits.check_run(case, store)
     steps = Steps(show=progress)
     with (
         open_sink(store, fingerprint(case, anatomy_content(case)), overwrite) as sink,

@@ -6,6 +6,7 @@ import xarray as xr
 from distributed import Client
 from threadpoolctl import threadpool_limits
 
+from paceline.ecg import limits
 from paceline.ecg.case import CaseSource, load_case
 from paceline.ecg.subject import build_subject
 from paceline.ecg.subject_keys import SubjectKeys
@@ -48,6 +49,7 @@ def sweep(
         raise InputError("a sweep runs on CPUs, as most of its work is excitation: choose the device auto")
     plan = plan_sweep(load_case(case, outputs="leads"), vary, samples, seed)
     fixed, files = fixed_variables(plan, samples, seed), Files.of(plan.examples)
+    limits.check_sweep(plan, fixed.sizes["time"], store)
     steps = Steps(show=progress)
     with (
         open_sink(store, fingerprint(fixed.attrs, files.contents), overwrite, along="run") as sink,
@@ -55,7 +57,8 @@ def sweep(
         # The runs already fill this machine's cores, and the last bits of a sum depend on its threads.
         threadpool_limits(1),
     ):
-        shared = not {key.partition(".")[0] for key in vary} & set(SubjectKeys.__struct_fields__)
+        limits.check_sweep_workers(plan, cluster)
+        shared = not {key.partition(".")[0] for key in plan.vary} & set(SubjectKeys.__struct_fields__)
         # This fills the cache, and refuses at once a subject that would fail every run.
         with steps.step("anatomy"), contextlib.suppress(*[] if shared else [InputError]):
             build_subject(plan.examples[0])

@@ -3,36 +3,52 @@
 import math
 
 import numpy as np
-from distributed.system import MEMORY_LIMIT
 
 from paceline.flow.case import Case
 from paceline.flow.clock import COURANT
 from paceline.flow.schemes.stepper import SCHEMES, Physics
 from paceline.flow.tiles import from_frame
+from paceline.runtime import limits
 from paceline.runtime.arrays import Array
 from paceline.runtime.cluster import Cluster
 from paceline.runtime.errors import InputError
+from paceline.runtime.store import StorePath
 
 CLIENT_ARRAYS = 32  # two checkpoints, a frame on its way and one being written
 MOST_STEPS = 10**8
 
 
-def _check_fits(case: Case, arrays: int, room_bytes: float, place: str, remedy: str = "") -> None:
+def _check_fits(
+    case: Case, arrays: int, room_bytes: float | None = None, place: str = limits.HERE, other: str = ""
+) -> None:
     cell_bytes = arrays * np.dtype(case.precision).itemsize
-    cells = (case.cells[0] + 4) * (case.cells[1] + 4)
-    if cells * cell_bytes > room_bytes:
-        side = math.isqrt(int(room_bytes / cell_bytes))
-        raise InputError(
-            f"cells = {list(case.cells)} needs {cells * cell_bytes / 1e9:,.1f} GB of memory {place}, "
-            f"which has {room_bytes / 1e9:,.1f} GB: about {side} x {side} cells would fit{remedy}"
-        )
+
+    def remedy(room_bytes: float) -> str:
+        side = max(math.isqrt(int(room_bytes / cell_bytes)) - 4, 0)
+        return f"about {side} x {side} cells would fit{other}"
+
+    needed = (case.cells[0] + 4) * (case.cells[1] + 4) * cell_bytes
+    limits.check_memory(f"cells = {list(case.cells)}", needed, remedy, room_bytes, place)
 
 
 def check_client_memory(case: Case, keeps_frames: bool) -> None:
-    _check_fits(case, CLIENT_ARRAYS, MEMORY_LIMIT, "on this machine")
+    _check_fits(case, CLIENT_ARRAYS)
     if keeps_frames:  # each frame's five fields, twice while they are joined
-        _check_fits(
-            case, CLIENT_ARRAYS + 10 * case.frames, MEMORY_LIMIT, "on this machine", ", or give a store"
+        _check_fits(case, CLIENT_ARRAYS + 10 * case.frames, other=", or give a store")
+
+
+def check_store(case: Case, frame: Array, store: StorePath | None) -> None:
+    """Frames seldom compress better than the first, and never twice as well unless the flow dies out."""
+    frame_bytes = frame.nbytes * 5 // 4  # with the temperature
+    if store is not None and frame_bytes * case.frames > (room := limits.room_for(store)):
+        limits.check_disk(
+            store,
+            room,
+            limits.stored_bytes(frame) * case.frames / 2,
+            frame_bytes * case.frames,
+            lambda room: (
+                f"use frames = {room // frame_bytes:.0f}" if room >= 2 * frame_bytes else "use fewer cells"
+            ),
         )
 
 

@@ -74,6 +74,7 @@ def simulate(
     """
     case = load_case(case)
     frame = _checked_start(case, keeps_frames=store is None)
+    limits.check_store(case, frame, store)
     fixed, timer = fixed_variables(case), Steps(progress)
     identity = fingerprint(as_json(case), hashlib.sha256(frame.data).digest())
     with open_sink(store, identity, overwrite) as sink, open_cluster(client, device, policy) as cluster:

@@ -74,8 +74,8 @@ def load(
         table = plain(source)
     elif not isinstance(source, str | os.PathLike):
         raise InputError(
-            f"a case is a built-in name, a TOML file or a paceline.{family}.Case, not a {type(source).__name__}: "
-            "change keys with keywords"
+            f"a case is a built-in name, a TOML file or a paceline.{family}.Case, "
+            f"not a {type(source).__name__}: change keys with keywords"
         )
     elif str(source) in builtin:
         table = read(builtin[str(source)])

@@ -26,6 +26,7 @@ from paceline.runtime.store_files import (
 )
 
 CHUNK_BYTES = 2**21
+COMPRESSORS = (BloscCodec(cname="lz4", shuffle="shuffle"), Crc32cCodec())
 SCHEDULE = "schedule"
 
 
@@ -140,7 +141,7 @@ class Draft:
             chunks=tuple(chunks),
             dtype=str if values.dtype.kind == "O" else values.dtype,
             fill_value=np.nan if values.dtype.kind == "f" else None,
-            compressors=[BloscCodec(cname="lz4", shuffle="shuffle"), Crc32cCodec()],
+            compressors=COMPRESSORS,
             dimension_names=[str(dimension) for dimension in values.dims],
             attributes=values.attrs,
             config={"write_empty_chunks": True},

@@ -85,7 +85,7 @@ def open_store(store: StorePath) -> xr.Dataset:
             f"{path} has format {attributes['format_version']}, later than the {FORMAT_VERSION} that this "
             f"paceline reads: upgrade to paceline {attributes['paceline_version']} to open it"
         )
-    if "unfinished" in attributes or (is_free(path) and _draft_of(path).exists()):
+    if "unfinished" in attributes or (is_free(path) and draft_of(path).exists()):
         raise InputError(f"{path} is not complete: if its run was interrupted, the same command finishes it")
     if not attributes_in(path / METADATA):
         fault = "is not a paceline store, or is a damaged one" if path.exists() else "does not exist"
@@ -100,7 +100,7 @@ def open_store(store: StorePath) -> xr.Dataset:
         ) from error
 
 
-def _draft_of(path: Path) -> Path:
+def draft_of(path: Path) -> Path:
     return path.parent / (path.name.removesuffix(".zarr") + _DRAFT_ENDING)
 
 
@@ -132,7 +132,7 @@ class _Store:
         self, path: Path, stamp: dict[str, Any], overwrite: bool, cleanup: contextlib.ExitStack, along: str
     ) -> None:
         self._path, self._along = path.resolve(), along
-        self._folder = _draft_of(self._path)
+        self._folder = draft_of(self._path)
         self._replaced = self._folder.with_suffix(".replaced")  # the old store, while it is being removed
         self._stamp, self._overwrite, self._cleanup = stamp, overwrite, cleanup
         if self._path.name.endswith(_DRAFT_ENDING):
