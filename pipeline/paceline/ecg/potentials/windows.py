@@ -12,6 +12,8 @@ from paceline.ecg.potentials.transfer import Transfer
 from paceline.runtime.arrays import Array
 from paceline.runtime.kernels import cpu_kernel, formula
 
+SPLIT_WINDOWS = 4096  # at a time, which bounds the memory
+
 
 class Timing(NamedTuple):
     """What the kernels read of `Activations`. An injury reaches them through the operator's weights."""
@@ -39,22 +41,44 @@ class Windows:
 
 
 def split_into_windows(transfer: Transfer, activations: Activations, times_ms: Array) -> Windows:
+    """`times_ms` must rise."""
     times_ms = times_ms.astype(np.float32)
     uneven = np.zeros(len(transfer.dipoles), bool)
     if activations.injury:
         transfer, uneven = with_injury(transfer, activations.injury)
+    began, risen, falling, ended = _cluster_moments(transfer, activations)
     beats = np.empty((len(times_ms), len(transfer.dipoles), 2), np.uint16)
-    for cluster, inputs in enumerate(np.split(transfer.inputs, transfer.input_starts[1:-1])):
-        start, duration = activations.time_ms[:, inputs], activations.duration_ms[:, inputs]
-        end = np.max(start + duration, axis=1, where=np.isfinite(start), initial=0)
-        first = np.searchsorted(np.maximum.accumulate(end), times_ms, side="right")
-        stop = np.searchsorted(start.min(axis=1), times_ms)
-        beat = np.minimum(first, len(start) - 1)
-        all_risen = (start.max(axis=1) + UPSTROKE_MS)[beat] <= times_ms
-        none_falling = times_ms <= (start + PLATEAU_SHARE * duration).min(axis=1)[beat]
-        level = all_risen & none_falling & ~uneven[cluster]
-        beats[:, cluster] = np.column_stack([first, np.where(level, first, stop)])
+    for start in range(0, len(times_ms), SPLIT_WINDOWS):
+        times, own = times_ms[start : start + SPLIT_WINDOWS], beats[start : start + SPLIT_WINDOWS]
+        first = _count_before(np.searchsorted(times, np.maximum.accumulate(ended)), len(times))
+        stop = _count_before(np.searchsorted(times, began, side="right"), len(times))
+        beat = np.minimum(first, len(began) - 1)
+        all_risen = np.take_along_axis(risen, beat, axis=0) <= times[:, None]
+        none_falling = times[:, None] <= np.take_along_axis(falling, beat, axis=0)
+        own[..., 0], own[..., 1] = first, np.where(all_risen & none_falling & ~uneven, first, stop)
     return Windows(transfer, Timing(activations.time_ms, activations.duration_ms), times_ms, beats)
+
+
+def _cluster_moments(transfer: Transfer, activations: Activations) -> Array:
+    """By beat and cluster: when an input first fires, all have risen, one first falls, and all have ended."""
+    inputs, starts = transfer.inputs.astype(np.intp), transfer.input_starts[:-1]
+    moments = np.empty((4, len(activations.time_ms), len(starts)), activations.time_ms.dtype)
+    for beat, (time_ms, duration_ms) in enumerate(zip(*activations[:2], strict=True)):
+        start, duration = time_ms.take(inputs), duration_ms.take(inputs)
+        moments[:, beat] = (
+            np.minimum.reduceat(start, starts),
+            np.maximum.reduceat(start, starts) + UPSTROKE_MS,
+            np.minimum.reduceat(start + PLATEAU_SHARE * duration, starts),
+            np.maximum.reduceat(np.where(np.isfinite(start), start + duration, 0), starts),
+        )
+    return moments
+
+
+def _count_before(windows: Array, count: int) -> Array:
+    """From the window of an event by beat and cluster, the events so far by window and cluster."""
+    events = np.zeros((count + 1, windows.shape[1]), np.uint16)
+    np.add.at(events, (windows, np.arange(windows.shape[1])), 1)
+    return np.cumsum(events[:-1], axis=0, dtype=np.uint16)
 
 
 def sample_windows() -> Windows:
