@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from paceline.runtime.errors import InputError, import_io
 
 ENDINGS = {"wfdb": (".hea", ".dat"), "edf": (".edf",), "csv": (".csv",)}
 STEPS_PER_MV, MAX_STEPS = 1000, 32_000  # a fixed gain, so that every record of a sweep has the same
+WFDB_LINE = 250  # of a comment: the format allows 255 characters with its # and its end
 EDF_RECORD_SAMPLES = 61_440 // (2 * len(LEADS))  # the format's limit, in bytes
 
 
@@ -55,9 +57,18 @@ def write_leads(run: xr.Dataset, path: Path, format: str, rate_hz: int) -> None:
         adc_gain=[STEPS_PER_MV] * len(LEADS),
         baseline=[0] * len(LEADS),
         missing="none",
-        # As JSON, any text stays on its line and in ASCII.
-        comments=["Simulated by paceline: not for diagnosis", json.dumps(notes)],
+        comments=["Simulated by paceline: not for diagnosis", *_wfdb_comments(notes)],
     )
+
+
+def _wfdb_comments(notes: dict[str, object]) -> list[str]:
+    """As JSON, any text is ASCII. If it is long, the lines are to be joined."""
+    text = json.dumps(notes)
+    if len(text) > WFDB_LINE:  # readers strip spaces and # from a line's ends
+        text = re.sub(
+            "[ #]", lambda found: f"\\u{ord(found[0]):04x}", json.dumps(notes, separators=(",", ":"))
+        )
+    return [text[start : start + WFDB_LINE] for start in range(0, len(text), WFDB_LINE)]
 
 
 def _write_edf(steps: Array, path: Path, rate_hz: int) -> None:

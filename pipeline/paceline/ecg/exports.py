@@ -15,11 +15,13 @@ import xarray as xr
 from paceline.ecg import export_vtk
 from paceline.ecg.export_leads import ENDINGS, sample_times, write_leads
 from paceline.ecg.sweep_dataset import one_run, table_of
+from paceline.runtime import limits
 from paceline.runtime.errors import InputError
 from paceline.runtime.store import StorePath, open_store
 
 Format = Literal["wfdb", "edf", "csv", "vtk"]
 DEFAULT_RATE_HZ, MAX_RATE_HZ = 500, 10_000
+WFDB_NAME = 50  # characters; each line of a header holds it, and may have 255 in all
 READ_BYTES = 2**24  # of a sweep's leads at a time
 
 
@@ -56,16 +58,20 @@ def export(
     if format == "vtk":
         time_s = data.time.values if rate_hz is None else sample_times(data, rate)
         names = export_vtk.file_names(data, time_s)
+        if "potential" in data:  # each frame has its points, potentials and triangles
+            _check_room(target, len(time_s) * 16 * (data.sizes["node"] + data.sizes["triangle"]))
         return _publish(target, names, overwrite, lambda folder: export_vtk.write(data, time_s, folder))
     if "run" in data.dims:
         return _export_sweep(data, target, format, rate, overwrite)
     if target.is_dir():
-        target /= re.sub(r"[^A-Za-z0-9_-]+", "-", data.attrs["case"]["name"]).strip("-") or "ecg"
+        target /= re.sub(r"[^A-Za-z0-9_-]+", "-", data.attrs["case"]["name"])[:WFDB_NAME].strip("-") or "ecg"
     stem, endings = target.name, ENDINGS[format]
     if target.suffix.lower() in endings:
         stem, endings = target.stem, endings if format == "wfdb" else (target.suffix,)
-    if format == "wfdb" and not re.fullmatch(r"[A-Za-z0-9_-]+", stem):
-        raise InputError(f"{stem!r} cannot name a WFDB record: use only letters, digits, - and _")
+    if format == "wfdb" and not re.fullmatch(rf"[A-Za-z0-9_-]{{1,{WFDB_NAME}}}", stem):
+        raise InputError(
+            f"{stem!r} cannot name a WFDB record: use up to {WFDB_NAME} letters, digits, - and _"
+        )
     names = [stem + ending for ending in endings]
     return _publish(
         target.parent, names, overwrite, lambda folder: write_leads(data, folder / names[0], format, rate)
@@ -84,6 +90,10 @@ def _export_sweep(
     ]
     names = [record + ending for record in records if record for ending in ENDINGS[format]]
 
+    durations_ms = np.broadcast_to(table.get("duration_ms", sweep.attrs["case"]["duration_ms"]), len(records))
+    samples = durations_ms[table["failure"] == ""].sum() / 1000 * rate_hz * sweep.sizes["lead"]
+    _check_room(target, samples * (9 if format == "csv" else 2))
+
     def write(folder: Path) -> None:
         step = max(READ_BYTES // sweep.ecg[0].nbytes, 1)
         for start in range(0, len(records), step):
@@ -98,6 +108,13 @@ def _export_sweep(
             (folder / "RECORDS").write_text("".join(f"{record}\n" for record in records if record))
 
     return _publish(target, [*names, "runs.csv", *["RECORDS"] * (format == "wfdb")], overwrite, write)
+
+
+def _check_room(target: Path, size_bytes: float) -> None:
+    def remedy(room_bytes: float) -> str:
+        return f"lower --rate by a factor of {size_bytes / max(room_bytes, 1):.2g} or more"
+
+    limits.check_disk(target, limits.free_bytes(target.absolute()), size_bytes, size_bytes, remedy)
 
 
 def _cell(value: Any) -> Any:

@@ -1,0 +1,68 @@
+"""Numba's and CuPy's traps."""
+
+import importlib
+import math
+import os
+import subprocess
+import sys
+from unittest import mock
+
+import numba
+import pytest
+from numba.core.caching import CacheImpl
+
+from paceline.runtime import devices, kernels
+
+
+def test_kernels_run_in_many_threads_under_the_layer_that_aborts_on_parallel_ones():
+    code = """
+from concurrent.futures import ThreadPoolExecutor
+import numba
+from paceline.ecg.potentials.windows import CpuSolver, sample_windows
+list(ThreadPoolExecutor(8).map(CpuSolver(sample_windows()).potentials, [1] * 2000))
+numba.threading_layer()
+"""
+    environment = os.environ | {"NUMBA_THREADING_LAYER": "workqueue"}
+    run = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
+    assert run.stderr.endswith("ValueError: Threading layer is not initialized.\n")
+
+
+def test_a_kernel_runs_where_no_cache_folder_is_writable(monkeypatch):
+    def triple(number):
+        return 3 * number
+
+    monkeypatch.setattr(CacheImpl, "_locator_classes", [])
+    with pytest.raises(RuntimeError, match="no locator"):
+        numba.njit(cache=True)(triple)
+    assert kernels.cpu_kernel(triple)(2) == 6
+
+
+def test_a_kernel_notices_an_edit_to_a_formula_in_another_file(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    (tmp_path / "outer.py").write_text("from inner import value\ndef kernel():\n    return value()")
+    for number in (1, 2):
+        (tmp_path / "inner.py").write_text(
+            f"from paceline.runtime.kernels import formula\n@formula\ndef value():\n    return {number}"
+        )
+        importlib.invalidate_caches()
+        assert kernels.cpu_kernel(importlib.import_module("outer").kernel)() == number
+        del sys.modules["outer"], sys.modules["inner"]
+
+
+def test_a_kernel_that_may_reorder_sums_still_sees_nan():
+    def is_lost(a, b):
+        return math.isnan(a - b)
+
+    assert kernels.cpu_kernel(is_lost, reorder=True)(math.inf, math.inf)
+
+
+def test_a_gpu_does_not_count_if_cupy_imports_but_no_kernel_runs(monkeypatch):
+    cupy = mock.MagicMock()
+    cupy.cuda.runtime.getDeviceCount.return_value = 1
+    cupy.cuda.Device.return_value.__exit__.return_value = False
+    monkeypatch.setitem(sys.modules, "cupy", cupy)
+    monkeypatch.setattr(devices, "gpu_kernel", mock.Mock(side_effect=OSError("no libnvrtc.so")))
+    found = devices.find_gpus.__wrapped__()
+    assert not found.names
+    assert "a kernel fails on GPU 0 (no libnvrtc.so)" in found.problem
