@@ -11,6 +11,7 @@ import xarray as xr
 import paceline
 from flow_cases import stirred
 from harness import real_cluster, wait_until
+from paceline.ecg import pipeline
 from paceline.flow import recovery
 from paceline.flow.tasks import TiledRun
 from paceline.runtime.errors import RunError
@@ -119,9 +120,7 @@ def test_a_run_stops_with_the_cause_when_no_worker_comes_back(cluster, monkeypat
     if simulation == "flow":
         after_blocks(monkeypatch, {1: kill_all})
     else:
-        monkeypatch.setattr(
-            paceline.ecg.pipeline, "fixed_variables", before(kill_all, paceline.ecg.pipeline.fixed_variables)
-        )
+        monkeypatch.setattr(pipeline, "fixed_variables", before(kill_all, pipeline.fixed_variables))
     with (
         dask.config.set({"paceline.no-workers-timeout": "2s"}),
         pytest.raises(RunError, match="no worker left"),
@@ -135,10 +134,18 @@ def before(action, function):
     return lambda *arguments: (action(), function(*arguments))[1]
 
 
-def test_a_worker_with_another_version_is_named_before_work_starts(cluster, tmp_path):
+def test_a_worker_with_another_version_is_named_in_mid_run_and_before_work_starts(
+    cluster, tmp_path, monkeypatch
+):
     client, _ = cluster
     odd = min(client.nthreads())
-    client.run(lambda: setattr(__import__("paceline"), "__version__", "0.0.1"), workers=[odd])
+
+    def change_version():
+        client.run(lambda: setattr(__import__("paceline"), "__version__", "0.0.1"), workers=[odd])
+
+    monkeypatch.setattr(pipeline, "fixed_variables", before(change_version, pipeline.fixed_variables))
+    with pytest.raises(RunError, match=f"{odd} has paceline 0.0.1"):
+        paceline.ecg.simulate("sinus", client=client)
     with pytest.raises(paceline.InputError, match=f"{odd} has paceline 0.0.1"):
         paceline.flow.simulate("pulse", client=client, store=tmp_path / "out/a.zarr")
     assert not (tmp_path / "out").exists()

@@ -36,6 +36,11 @@ def test_the_horizon_is_that_of_a_linear_program(seed):
     assert not fits(seconds, busy, 0.999 * time)
 
 
+def test_the_horizon_is_found_from_a_guess_that_is_far_off():
+    kind = Kind(np.full(3, 1e-5), np.ones(1), np.zeros(1), np.ones(1))
+    assert horizon(kind, None, guess=1e12, tolerance=1e-3)[0] == pytest.approx(3e-5, rel=1e-3)
+
+
 def test_a_corrected_clock_does_not_make_two_processors_of_one():
     runs = [Run("f", 1, "a", "gpu", start, start + 1, 1) for start in (0, 0.99, 1.98)]
     assert list(Schedule(runs, [Processor("a", "gpu", 0)]).rows().values()) == [runs]

@@ -37,6 +37,8 @@ def horizon(first: Kind, second: Kind | None, guess: float, tolerance: float) ->
             high, step = low, step * step
     else:
         while not fits(high := low * step):
+            if not high < NEVER**2:
+                raise ArithmeticError("the tasks fit in no finite time")
             low, step = high, step * step
     while high > low * (1 + tolerance):
         middle = (low * high) ** 0.5
@@ -74,6 +76,7 @@ def _absorbed(kind: Kind, time: float, rising: Floats, sums: Floats) -> tuple[fl
     room = np.maximum(time - kind.busy_seconds, 0) / kind.slowness
     longest = room / kind.margin
     order = longest.argsort()
-    used = room[order].cumsum()
-    unused = used - sums[rising.searchsorted(longest[order], side="right")]
-    return float(used[-1] - max(unused.max(), 0)), float(longest[order[-1]])
+    longest = longest[order]
+    of_the_rest = _sums(room[order[::-1]])[::-1]
+    limits = sums[rising.searchsorted(longest, side="right")] + of_the_rest[1:]
+    return float(min(of_the_rest[0], limits.min())), float(longest[-1])

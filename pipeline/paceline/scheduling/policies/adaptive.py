@@ -33,9 +33,8 @@ class Adaptive(Policy):
         self._by_worker: dict[str, list[Processor]] = {}
         self._leaders: list[Processor] = []  # the GPUs, or the CPUs if there are none
         self._plan: Plan | None = None
-        self._changes = self._surprises = (
-            0  # tasks that came or went since the plan; the count as it was made
-        )
+        self._changes = 0  # tasks that came or went since the plan was made
+        self._surprises = 0  # their count at that time
         self._refused: set[Processor] = set()
         self._tiny_due: dict[Device, float] = defaultdict(float)
         self._stragglers: tuple[float, list[tuple[float, Task]]] = (-inf, [])
@@ -84,9 +83,8 @@ class Adaptive(Policy):
             self.discard(task)
             self._refused.clear()
             if self._plan and (band := self._plan.bands.get((task.function, processor.device))):
-                band.seconds -= self.board.timings.predict(processor, task) / self.board.timings.slowness(
-                    processor
-                )
+                timings = self.board.timings
+                band.seconds -= timings.predict(processor, task) / timings.slowness(processor)
         return task
 
     def needs_until(self, processor: Processor) -> float:
