@@ -144,10 +144,16 @@ def test_formulas_have_limits_of_length_and_depth():
         return initial_frame(flow.load_case(CASES[flow], initial={"u": formula}))[1]
 
     assert (u("+".join("1" * 190)) == 190).all()
-    assert (u("2 * COS(Pi) \N{MINUS SIGN} 1") == -3).all()
+    assert (u("2 * COS(Pi) \N{MINUS SIGN} 1 \N{EN DASH} 1") == -4).all()
     for formula, message in [("-" * 1999 + "1", "200 deep"), ("1+" * 1001, "2000 char"), ("0,5*x", "point")]:
         with pytest.raises(InputError, match=message):
             u(formula)
+
+
+@pytest.mark.parametrize("key", ["gas", "boundaries", "boundaries.top"])
+def test_an_array_is_not_taken_for_a_table(key):
+    with pytest.raises(InputError, match="give a table"):
+        flow.load_case(**{key: np.eye(2)})
 
 
 def test_endless_values_are_refused():

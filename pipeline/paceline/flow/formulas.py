@@ -67,6 +67,7 @@ _NODES = (
     ast.Call,
     *_OPERATORS,
 )
+_TYPESET = str.maketrans("\N{MINUS SIGN}\N{EN DASH}", "--")
 _HINTS: dict[type, str] = {
     ast.BitXor: "write powers as x**2",
     ast.BoolOp: "join conditions as (x > 0) & (y > 0), or with |",
@@ -82,7 +83,7 @@ def evaluate(text: str, x: Array, y: Array) -> Array:
     names = {"x": x, "y": y, "pi": np.pi, "e": np.e}
     evaluator = SimpleEval({node: _of(function) for node, function in _OPERATORS.items()}, FUNCTIONS, names)
     try:
-        tree = ast.parse(" ".join(text.lower().replace("\N{MINUS SIGN}", "-").split()), mode="eval")
+        tree = ast.parse(" ".join(text.lower().translate(_TYPESET).split()), mode="eval")
         _check(tree, 0)
         return np.asarray(evaluator.eval(text, previously_parsed=tree.body), float)
     except NameNotDefined as error:

@@ -22,7 +22,7 @@ def initial_frame(case: Case) -> Array:
                 values[:] = _on_grid(getattr(case.initial, name), columns.points, rows.points)[
                     : rows.count, : columns.count
                 ]
-        except ValueError as error:
+        except (ValueError, TypeError) as error:  # the second, from a function that does not take x and y
             raise InputError(f"initial.{name} cannot be used: {error}") from error
         positive = name in ("density", "pressure")
         bad = ~np.isfinite(values) | (positive & (values <= 0))

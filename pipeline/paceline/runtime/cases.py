@@ -16,6 +16,7 @@ from paceline.runtime.case_text import DECIMAL_COMMA, parse_value, plain, read_t
 from paceline.runtime.errors import InputError
 
 MAX_FILE_BYTES = 2 * 10**9
+_TABLES = (schema.StructType, schema.DictType)
 _NUMBERS = (schema.IntType, schema.FloatType)
 
 Name = Annotated[str, msgspec.Meta(max_length=255)]
@@ -176,6 +177,13 @@ def _resolve(value: Any, layout: schema.Type, folder: Path, key: str) -> Any:
             return {"true": True, "false": False}.get(value.lower(), value)
         if isinstance(choice, schema.Metadata) and choice.extra == {"file": True} and isinstance(value, str):
             return _checked_file(folder, value, key[:-1])
+        if (
+            isinstance(choice, _TABLES)
+            and hasattr(value, "__getitem__")
+            and not isinstance(value, dict | str)
+        ):
+            # msgspec would take an array for a mapping, and index it by name
+            raise BadKeyError(f"{key[:-1]} cannot be a {type(value).__name__}: {_wanted(choice)}")
     if not isinstance(value, dict) or (members := _members(layout, value)) is None:
         return value
     table: Table = {}
@@ -225,7 +233,8 @@ def _explain(error: msgspec.ValidationError, table: Table, layout: schema.Type) 
             problem = f"{len(value):,} tables are more than the limit of {layout.max_length:,}"
         problem = problem.replace("object missing required field", "add the key")
         return InputError(f"in {'.'.join(keys) or 'this case'}: {problem}")
-    wanted = ", or ".join(filter(None, map(_wanted, _choices(layout)))) or problem
+    tables_last = sorted(_choices(layout), key=lambda choice: isinstance(choice, _TABLES))
+    wanted = ", or ".join(filter(None, map(_wanted, tables_last))) or problem
     if isinstance(value, str) and any(isinstance(choice, _NUMBERS) for choice in _choices(layout)):
         if re.fullmatch(r"[-+]?[\d.]+,\d+", value):
             wanted = DECIMAL_COMMA
