@@ -1,6 +1,7 @@
 """The `paceline` command. Its modules import the product inside their functions, so that --help is quick."""
 
 import io
+import logging
 import sys
 import warnings
 from typing import Any
@@ -14,11 +15,17 @@ from paceline.cli.run import cases, ecg, flow, sweep
 from paceline.runtime.errors import InputError, RunError, printable
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """Dask leaves tasks with this exception behind when Ctrl-C ends a wait for results."""
+    return "exception=AllExit()" not in record.getMessage()
+
+
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         warnings.formatwarning = lambda message, *_, **__: printable(f"Warning: {message}\n")
         if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot encode every name
             sys.stdout.reconfigure(errors="backslashreplace")
+        logging.getLogger("asyncio").addFilter(_is_news)
         try:
             return super().invoke(ctx)
         except (InputError, RunError, OSError) as error:
