@@ -105,9 +105,13 @@ def compile_anew():
 
 
 @pytest.fixture
-def _own_kernels(tmp_path, monkeypatch):
-    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(kernels, "_for_numba", functools.cache(kernels._for_numba.__wrapped__))
+def _own_kernels(tmp_path):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("NUMBA_CACHE_DIR", str(tmp_path))  # Numba may read its settings anew when it compiles
+        patch.setattr(kernels, "_for_numba", functools.cache(kernels._for_numba.__wrapped__))
+        numba.config.reload_config()
+        yield
+    numba.config.reload_config()
 
 
 @pytest.mark.usefixtures("_own_kernels")
