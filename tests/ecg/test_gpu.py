@@ -44,9 +44,20 @@ def test_the_gpu_takes_the_leads_route_too(sinus):
 
 
 @needs_gpu
+@pytest.mark.parametrize("name", ["stemi-anterior", "vt"])
+def test_the_gpu_agrees_on_ischaemia_and_scar(name):
+    case = load_case(name, duration_ms=900, windows_per_task=50)
+    assert difference(simulate(case, device="gpu"), simulate(case, device="cpu")) < 1e-4
+
+
+@needs_gpu
 def test_a_mixed_cluster_runs_the_largest_windows_on_the_gpu(tmp_path, visible_human):
     with real_cluster(tmp_path, [GPU_WORKER, ["--nthreads", "2"], ["--nthreads", "2"]]) as (client, _):
-        mixed, on_cpus = (simulate(visible_human, client=client, device=device) for device in ("auto", "cpu"))
+        mixed = simulate(visible_human, client=client, policy="proportional")
+        on_cpus, adaptive = (
+            simulate(visible_human, client=client, device=device) for device in ("cpu", "auto")
+        )
+    assert difference(adaptive, on_cpus) < 1e-4
     assert set(on_cpus.device.values) == {"cpu"}
     assert difference(mixed, on_cpus) < 1e-4
     assert_normal_sinus(mixed)
