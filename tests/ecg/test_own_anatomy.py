@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 import trimesh
 from click.testing import CliRunner
+from msgspec.structs import asdict
+from nibabel.processing import resample_from_to
 from scipy.spatial.transform import Rotation
 
 from harness import assert_at_most
@@ -192,6 +194,30 @@ def test_lungs_give_way_to_a_moved_heart_and_both_routes_agree(visible_human):
     lung = surface_of(full, "lung")
     assert [piece.volume for piece in lung.pieces()] == pytest.approx([1720e3, 1696e3], rel=0.08)
     assert not any(map(lung.contains, full.cell_position.values[::50]))
+
+
+@pytest.mark.parametrize(
+    ("voxel_mm", "turn_deg"),
+    [
+        ((0.8, 0.8, 1.5), 0),
+        pytest.param((1.2, 0.9, 1.0), 25, marks=pytest.mark.xfail(reason="11%: a known limit", strict=True)),
+    ],
+)
+def test_the_visible_human_in_other_voxels_gives_the_same_leads(visible_human, tmp_path, voxel_mm, turn_deg):
+    case = load_case(visible_human, outputs="leads", duration_ms=700)
+    image = nibabel.load(case.anatomy.heart)
+    axes = Rotation.from_euler("y", turn_deg, degrees=True).as_matrix() * voxel_mm
+    shape = np.int64(180 / np.array(voxel_mm))
+    centre = nibabel.affines.apply_affine(image.affine, np.divide(image.shape, 2))
+    grid = shape, nibabel.affines.from_matvec(axes, centre - axes @ shape / 2)
+    resampled = resample_from_to(image, grid, order=0).as_reoriented([[1, -1], [2, 1], [0, -1]])
+    values = np.float32(100 - 3 * resampled.get_fdata())
+    nibabel.save(nibabel.Nifti1Image(values, resampled.affine), tmp_path / "other.nii")
+    labels = {
+        part: [100 - 3 * old for old in numbers] for part, numbers in asdict(case.anatomy.labels).items()
+    }
+    other = signals(case, anatomy={"heart": tmp_path / "other.nii", "labels": labels})
+    assert_at_most({"RMS": rms_change(other.ecg, signals(case).ecg)}, {"RMS": 0.1})
 
 
 def test_the_visible_human_turned_twenty_degrees_is_activated_whole(visible_human, tmp_path):

@@ -17,6 +17,8 @@ from paceline.runtime.errors import InputError
 
 WALLS = ("lv", "rv", "la", "ra")
 LV, RV, LA, RA = range(4)
+SITE_SPREAD_MM = 3.0
+THINNEST_ATRIUM_MM = 3.0  # two cells at the usual spacing
 
 
 @dataclass(frozen=True)
@@ -58,12 +60,25 @@ def nearest_to_site(
     # Papillary muscles share the coordinates of the endocardium behind them, so find the place in
     # mid-wall first, and go to the depth from there. The weights are about the mm in a unit of each.
     miss = (80 * (height[cells] - site.height)) ** 2 + (0.5 * turn) ** 2 + (20 * (depth - 0.5)) ** 2
-    offset = positions[cells] - positions[cells[miss.argmin()]]
-    return int(cells[(np.vecdot(offset, offset) + (60 * (depth - site.depth)) ** 2).argmin()])
+    points, depth_miss = positions[cells], 60 * abs(depth - site.depth)
+    place = _best_place(points, _squared_distance(points, _best_place(points, miss)) + depth_miss**2)
+    # Any depth that is about right will do, or the cell would hop with the roughness of the labels.
+    return int(cells[(_squared_distance(points, place) + np.maximum(depth_miss - 10, 0) ** 2).argmin()])
+
+
+def _squared_distance(points: Array, place: Array) -> Array:
+    offset = points - place
+    return np.asarray(np.vecdot(offset, offset))
+
+
+def _best_place(points: Array, miss_mm2: Array) -> Array:
+    """The centre of the points that miss least. Unlike the very best one, it hardly moves with a voxel."""
+    weights = np.exp((miss_mm2.min() - miss_mm2) / (2 * SITE_SPREAD_MM**2), dtype=float)
+    return np.asarray(weights @ points / weights.sum())
 
 
 def build_heart(volume: Volume, spacing_mm: float) -> Heart:
-    lattice, part = _connected_muscle(volume, spacing_mm)
+    lattice, part = _connected_muscle(_thicken_atria(volume), spacing_mm)
     points = lattice.positions
     to_lv, to_rv, to_outside = fields = _wall_distances(volume)
     lv_mm, rv_mm, outside_mm = (np.maximum(volume.sample(field, points), 0.01) for field in fields)
@@ -95,6 +110,7 @@ def build_heart(volume: Volume, spacing_mm: float) -> Heart:
         height[cells] = offset @ axis / np.linalg.norm(top - foot)
         angle[cells] = np.degrees(np.arctan2(offset @ anterior, offset @ toward_rv))
 
+    to_junction = _squared_distance(points[wall == RA], (mitral + tricuspid) / 2)
     return Heart(
         **{field.name: getattr(lattice, field.name) for field in dataclasses.fields(lattice)},
         wall=wall.astype(np.uint8),
@@ -105,8 +121,23 @@ def build_heart(volume: Volume, spacing_mm: float) -> Heart:
         rightness=lv_mm / (lv_mm + rv_mm),
         normal=normal,
         long_axis=axis,
-        av_junction_mm=(mitral + tricuspid) / 2,
+        av_junction_mm=_best_place(points[wall == RA], to_junction),
     )
+
+
+def _thicken_atria(volume: Volume) -> Volume:
+    """Inward, where a wall is so thin that the lattice would leave holes in it. Veins stay open."""
+    parts = volume.parts.copy()
+    for wall, blood, beyond_valve in [
+        (Part.LA_WALL, Part.LA_BLOOD, Part.LV_BLOOD),
+        (Part.RA_WALL, Part.RA_BLOOD, Part.RV_BLOOD),
+    ]:
+        shallow = distance_to(~closed(volume.mask(wall, blood, beyond_valve), 2)) < THINNEST_ATRIUM_MM
+        voxels = np.argwhere(shallow & volume.mask(blood))
+        reach_mm = THINNEST_ATRIUM_MM + 0.5  # between the voxels' centres
+        gap, _ = KDTree(np.argwhere(volume.mask(wall))).query(voxels, distance_upper_bound=reach_mm)
+        parts[*voxels[gap < reach_mm].T] = wall
+    return Volume(parts, volume.origin_mm)
 
 
 def _connected_muscle(volume: Volume, spacing_mm: float) -> tuple[Lattice, Array]:

@@ -8,10 +8,11 @@ from scipy import ndimage
 
 from paceline.ecg.anatomy.volume import TO_LPS, Part, Volume, check_extent
 from paceline.ecg.subject_keys import Labels
-from paceline.runtime.arrays import Array
+from paceline.runtime.arrays import Array, on_all_cores
 from paceline.runtime.errors import InputError, import_io
 
 HEART_EXTENT_MM = (30, 300)
+TIE_BREAK_MM = np.array([0.011, 0.013, 0.017])  # midway between two voxels, rounding would decide
 
 
 def read_labels(path: Path, labels: Labels) -> Volume:
@@ -74,10 +75,19 @@ def _read_nifti(path: Path) -> tuple[Array, Array]:
 
 def _resample(parts: Array, to_lps: Array) -> Volume:
     corners = np.array(list(itertools.product(*[(-1, size) for size in parts.shape], [1]))) @ to_lps.T
-    # The new grid passes through a voxel's centre, so a map that is already at 1 mm is copied exactly.
-    origin = corners[0] + np.floor(corners.min(axis=0) - corners[0])
-    shape = np.ceil(corners.max(axis=0) - origin).astype(int) + 1
+    # Whole millimetres of the body's frame, so that the grid is the same however the map was saved.
+    origin = np.floor(corners.min(axis=0))
+    shape = tuple(np.ceil(corners.max(axis=0) - origin).astype(int) + 1)
     inverse = np.linalg.inv(to_lps[:, :3])
-    offset = inverse @ (origin - to_lps[:, 3])
-    resampled = ndimage.affine_transform(parts, inverse, offset, tuple(shape), order=0, mode="grid-constant")
-    return Volume(resampled, origin)
+    offset = inverse @ (origin + TIE_BREAK_MM - to_lps[:, 3])
+
+    def share(part: int) -> Array:
+        mask = (parts == part).astype(np.float32)
+        return np.asarray(
+            ndimage.affine_transform(
+                mask, inverse, offset, shape, order=1, mode="grid-constant", cval=part == 0
+            )
+        )
+
+    # The part with the largest share wins, which rounds off the steps of coarse voxels.
+    return Volume(np.argmax(on_all_cores(share, range(len(Part) + 1)), axis=0).astype(np.uint8), origin)

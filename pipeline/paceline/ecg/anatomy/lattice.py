@@ -29,6 +29,7 @@ STEPS = np.array(
 )
 NEIGHBOURS = 12  # the first of STEPS
 _BORDER = 3  # grid points without cells, so that no step leaves the grid
+_ANCHOR_MM = np.array([-59.0, -75.0, -58.0])  # any point would do; this is the built-in heart's first voxel
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,15 @@ class Lattice:
     def sample(labels: Array, origin_mm: Array, spacing_mm: float) -> tuple["Lattice", Array]:
         """The sites that fall in the non-zero voxels of a 1 mm grid, and the label of each."""
         pitch = spacing_mm / math.sqrt(2)
-        voxels = [np.rint(np.arange(0, size - 1, pitch)).astype(int) for size in labels.shape]
+        # Sites are fixed in the body's frame, so cells lie alike however the grid was cropped.
+        first = (_ANCHOR_MM - origin_mm) % (2 * pitch)
+        voxels = [
+            np.rint(np.arange(start, size - 1, pitch)).astype(int)
+            for start, size in zip(first, labels.shape, strict=True)
+        ]
         grid = np.pad(labels[np.ix_(*voxels)], [(_BORDER, _BORDER + 1 - len(axis) % 2) for axis in voxels])
         sites = np.flatnonzero(grid.ravel()[::2]).astype(np.int32)
-        lattice = Lattice(spacing_mm, origin_mm - _BORDER * pitch, np.array(grid.shape), sites)
+        lattice = Lattice(spacing_mm, origin_mm + first - _BORDER * pitch, np.array(grid.shape), sites)
         return lattice, grid.ravel()[2 * sites]
 
     @property
