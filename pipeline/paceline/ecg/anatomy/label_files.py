@@ -1,18 +1,22 @@
 """Reading a heart from a NIfTI label map."""
 
 import itertools
+import math
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
 from paceline.ecg.anatomy.volume import TO_LPS, Part, Volume, check_extent
 from paceline.ecg.subject_keys import Labels
+from paceline.runtime import limits
 from paceline.runtime.arrays import Array, on_all_cores
 from paceline.runtime.errors import InputError, import_io
 
 HEART_EXTENT_MM = (30, 300)
 TIE_BREAK_MM = np.array([0.011, 0.013, 0.017])  # midway between two voxels, rounding would decide
+MAX_VOXELS = 2 * 10**9
 
 
 def read_labels(path: Path, labels: Labels) -> Volume:
@@ -41,14 +45,36 @@ def read_labels(path: Path, labels: Labels) -> Volume:
     return volume.cropped()
 
 
+def _check_header(path: Path, header: Any) -> None:
+    """Before any voxel is read: a small compressed file may hold any number of them."""
+    voxels, remedy = math.prod(map(int, header.get_data_shape())), "crop it to the heart"
+    if voxels > MAX_VOXELS:
+        raise InputError(f"{path} has {voxels:,} voxels, and the limit is {MAX_VOXELS:,}: {remedy}")
+    size = header.get_data_dtype().itemsize + 2  # with its part, and a mask
+    limits.check_memory(
+        str(path), voxels * size, lambda room: f"{remedy}, within {room / 4 / size:,.0f} voxels"
+    )
+    # The two may differ by a registration, but programs disagree on which to use, and a mirror is wrong.
+    forms = [form for form, code in (header.get_sform(coded=True), header.get_qform(coded=True)) if code]
+    if len(forms) == 2 and np.linalg.det(forms).prod() < 0:
+        raise InputError(
+            f"the sform and qform of {path} are mirror images, so its left and right are unknown: "
+            "save it with the correct one in both"
+        )
+
+
 def _read_nifti(path: Path) -> tuple[Array, Array]:
     """Whole numbers, and the 3 x 4 matrix from their indices to mm in LPS."""
     nibabel = import_io("nibabel")
     try:
-        image = nibabel.squeeze_image(nibabel.load(path))
+        image = nibabel.load(path)
+        _check_header(path, image.header)
+        image = nibabel.squeeze_image(image)
         values = np.asanyarray(image.dataobj)
         placed = image.header["sform_code"] or image.header["qform_code"]
         unit_mm = {"meter": 1e3, "micron": 1e-3}.get(image.header.get_xyzt_units()[0], 1.0)
+    except InputError:
+        raise
     except Exception as error:  # a damaged file raises whatever its decoder meets first
         raise InputError(f"{path} is not a NIfTI label map that can be read: {error}") from error
     if len(image.file_map) > 1:  # the cache and a resumed run would not notice a change to the other file
