@@ -93,6 +93,13 @@ def test_a_sweep_too_large_for_its_workers_is_refused(threads, memory, message):
         ecg_limits.check_sweep_workers(plan_sweep(ecg.load_case(duration_ms=6e5), vary, None, 0), cluster)
 
 
+def test_a_heart_too_large_for_every_worker_is_refused():
+    cluster = SimpleNamespace(reports={"a": SimpleNamespace(memory_bytes=2e9)})
+    ecg_limits.check_run_workers(ecg.load_case(), cluster)
+    with pytest.raises(InputError, match=r"largest worker's machine.* spacing_mm"):
+        ecg_limits.check_run_workers(ecg.load_case(spacing_mm=0.4), cluster)
+
+
 @pytest.mark.parametrize(
     "changes",
     [{}, {"heart_rate_bpm": 15}, {"av_node.conducts": "none"}, {"heart_rate_bpm": 300}, {"outputs": "leads"}],

@@ -39,6 +39,12 @@ def check_run(case: Case, store: StorePath | None) -> None:
         limits.check_disk(store, room, least, MARGIN * least, lambda room: f"use {remedy(room)}")
 
 
+def check_run_workers(case: Case, cluster: Cluster) -> None:
+    """Each worker holds the whole heart. The run can go on while one of them is able to."""
+    room = max(report.memory_bytes for report in cluster.reports.values())
+    _check_memory(case, _held_by_a_worker, "", room, "on the largest worker's machine")
+
+
 def check_sweep(plan: Plan, windows: int, store: StorePath | None) -> None:
     """`windows` is the length of its time axis."""
     run_bytes = 4 * windows * len(LEADS)
@@ -95,6 +101,11 @@ def _deriving(case: Case, muscle_mm3: float) -> float:
     nodes = _nodes(case)
     matrices = 48 * nodes**2 if case.outputs == "surfaces" else 32 * (nodes - case.nodes.epicardium) ** 2
     return max(matrices, muscle_mm3 / case.spacing_mm**3 * (2 * _weight_bytes(case) + 200))
+
+
+def _held_by_a_worker(case: Case, muscle_mm3: float) -> float:
+    operator = _weight_bytes(case) * (case.outputs == "surfaces")
+    return muscle_mm3 / case.spacing_mm**3 * (operator + 8 * _beats(case))
 
 
 def _exciting(case: Case, muscle_mm3: float) -> float:

@@ -46,6 +46,7 @@ def simulate(
         open_sink(store, fingerprint(case, anatomy_content(case)), overwrite) as sink,
         open_cluster(client, device, policy) as cluster,
     ):
+        limits.check_run_workers(case, cluster)
         jobs = WindowJobs(cluster)
         with steps.step("anatomy"):
             subject = build_subject(case)

@@ -94,6 +94,6 @@ class SubjectKeys(Section, frozen=True, kw_only=True):
     placement: Placement = Placement()
     extra_electrodes: FilePath | None = None
     vest: Vest | None = None
-    catheters: dict[str, Catheter] = msgspec.field(default_factory=dict)
+    catheters: Annotated[dict[str, Catheter], Meta(max_length=1000)] = msgspec.field(default_factory=dict)
     nodes: Nodes
     conductivity: Conductivities
