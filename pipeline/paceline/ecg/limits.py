@@ -19,7 +19,7 @@ from paceline.runtime import limits
 from paceline.runtime.cluster import Cluster
 from paceline.runtime.store import StorePath
 
-BUILTIN_MUSCLE_MM3 = 330_000
+BUILTIN_MUSCLE_MM3 = 340_000
 LARGEST_MUSCLE_MM3 = 10 * BUILTIN_MUSCLE_MM3
 CLUSTERS_PER_MM3 = 1e-3
 LIBRARY_BYTES = 1e9  # what a run takes besides its arrays
