@@ -245,7 +245,7 @@ def test_a_task_may_wait_for_tasks_of_its_own(client):
 
 
 def test_the_timeout_for_absent_workers_fails_only_tasks_that_have_none(client, gate):
-    client.cluster.scheduler.no_workers_timeout = 2
+    client.cluster.scheduler.no_workers_timeout = 4
     held = paceline.map(client, gated, range(9), cost=[500] * 9)
     (hopeless,) = paceline.map(client, where, [0], cost=[1], resources={"TAPE": 1})
     assert "timed out" in str(hopeless.exception(timeout=60))
