@@ -1,7 +1,6 @@
 """Watching a cluster's workers for the length of a run, so that the run never waits for ever."""
 
 import contextlib
-import uuid
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -9,10 +8,11 @@ from typing import Any
 import dask
 from dask.typing import Key
 from dask.utils import format_time, parse_timedelta
-from distributed import Client, Scheduler, SchedulerPlugin
+from distributed import Client, Scheduler
 from tornado.ioloop import PeriodicCallback
 
 from paceline.scheduling import internals
+from paceline.scheduling.plugin import ClientPlugin
 
 GAVE_UP = "paceline-gave-up"  # the reason on a future that must not be tried again
 
@@ -29,15 +29,12 @@ def no_workers_message(needs_gpu: bool) -> str:
     return f"the cluster has no worker{' with a GPU' * needs_gpu} left"
 
 
-class _Supervisor(SchedulerPlugin):
+class _Supervisor(ClientPlugin):
     """It counts its own looks, not the time, which also passes while the scheduler is busy or suspended."""
 
     def __init__(self, client: str, needs_gpu: bool) -> None:
-        self.name, self._client, self._needs_gpu = (
-            f"paceline-supervisor-{uuid.uuid4().hex}",
-            client,
-            needs_gpu,
-        )
+        super().__init__("supervisor", client)
+        self._needs_gpu = needs_gpu
         self._silent_seconds, self._absent_seconds = patience()
         self._own: set[Key] = set()
         self._heard: dict[str, float] = {}
@@ -59,10 +56,6 @@ class _Supervisor(SchedulerPlugin):
     def transition(self, key: Key, start: str, finish: str, *_: Any, **__: Any) -> None:
         if finish == "forgotten":
             self._own.discard(key)
-
-    def remove_client(self, scheduler: Scheduler, client: str) -> None:
-        if client == self._client:
-            scheduler.remove_plugin(self.name)
 
     async def _look(self) -> None:
         scheduler = self._scheduler

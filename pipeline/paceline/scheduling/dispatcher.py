@@ -246,15 +246,12 @@ class Dispatcher:
                 offered = [processor for processor in offered if self._offer(processor, terms, lane, now)]
                 if offered and self._clock() - now > TURN_SECONDS:
                     return False
-            hungry = [
-                each for each in hungry if each not in self._queues or self._queues[each].room_at(now) <= now
-            ]
+            hungry = [each for each in hungry if self._queues.room_at(each, now) <= now]
         self._hungry.clear()
         return True
 
     def _has_room(self, processor: Processor, now: float) -> bool:
-        queue = self._queues.get(processor)
-        room_at = queue.room_at(now) if queue else now
+        room_at = self._queues.room_at(processor, now)
         if now < room_at < self._next_look:  # later ones are seen at a later look
             heapq.heappush(self._alarms, (room_at, processor))
         return room_at <= now

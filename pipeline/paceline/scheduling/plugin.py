@@ -1,6 +1,7 @@
 """The scheduler plugin: Dask's hooks, passed on to the custody of the tasks that have a cost."""
 
 import math
+import uuid
 from collections.abc import Mapping
 from typing import Any
 
@@ -59,6 +60,17 @@ class CostScheduler(SchedulerPlugin):
     def log_event(self, topic: str, msg: Any) -> None:
         if is_status_change(msg):
             self.custody.workers_changed()
+
+
+class ClientPlugin(SchedulerPlugin):
+    """A plugin that serves one client, and goes when that client does."""
+
+    def __init__(self, purpose: str, client: str) -> None:
+        self.name, self._client = f"paceline-{purpose}-{uuid.uuid4().hex}", client
+
+    def remove_client(self, scheduler: Scheduler, client: str) -> None:
+        if client == self._client:
+            scheduler.remove_plugin(self.name)
 
 
 def custody_on(scheduler: Scheduler) -> Custody | None:

@@ -48,6 +48,10 @@ class Queues(dict[Processor, Queue]):
         if not queue.tasks:
             del self[processor]
 
+    def room_at(self, processor: Processor, now: float) -> float:
+        queue = self.get(processor)
+        return queue.room_at(now) if queue else now
+
     def seconds_left(self, processor: Processor, now: float) -> float:
         queue = self.get(processor)
         return queue.seconds_left(now) if queue else 0.0

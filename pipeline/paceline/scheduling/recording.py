@@ -1,24 +1,24 @@
 """Recording who ran a client's tasks, and when. The scheduler keeps a record only while it is asked to."""
 
 import contextlib
-import uuid
 from collections.abc import Iterator
 from math import inf, nan
 from typing import Any
 
 from dask.typing import Key
 from dask.utils import key_split
-from distributed import Client, Scheduler, SchedulerPlugin
+from distributed import Client, Scheduler
 
 from paceline.scheduling.internals import claims_gpu, compute_span, is_status_change, processors_of
-from paceline.scheduling.plugin import custody_on
+from paceline.scheduling.plugin import ClientPlugin, custody_on
 from paceline.scheduling.report import Run, Schedule
 from paceline.scheduling.work import Device, is_cost
 
 
-class _Recorder(SchedulerPlugin):
+class _Recorder(ClientPlugin):
     def __init__(self, client: str, most: int) -> None:
-        self.name, self._client, self._most = f"paceline-record-{uuid.uuid4().hex}", client, most
+        super().__init__("record", client)
+        self._most = most
         self._costs: dict[Key, float] = {}
         self._bound: dict[Key, tuple[Device, float]] = {}
         self.runs: list[Run] = []
@@ -54,10 +54,6 @@ class _Recorder(SchedulerPlugin):
         elif finish == "forgotten":
             del self._costs[key]
             self._bound.pop(key, None)
-
-    def remove_client(self, scheduler: Scheduler, client: str) -> None:
-        if client == self._client:
-            scheduler.remove_plugin(self.name)
 
 
 def _collect(dask_scheduler: Scheduler, name: str) -> Schedule:
