@@ -5,25 +5,29 @@ import flow_checks as checks
 from flow_cases import EVERY_KIND, stirred
 from harness import cuda_source, needs_gpu, real_cluster
 from paceline.flow import BlowUpError, layers, load_case, simulate
+from paceline.flow.schemes.central import node_rate
+from paceline.flow.schemes.finite_volume import cell_rate
 from paceline.runtime.kernels import gpu_kernel
 
 FIELDS = ["density", "u", "v", "pressure"]
 KERNELS = {
-    "_fill_nodes": "F:3 F:2 i4 i4 i4",
-    "_fill_cells": "F:3 F:2 i4 i4 i4",
-    "_update_nodes": "F:3 F:3 i4 i4" + " F" * 7,
-    "_update_cells": "F:3 F:3 F:3 F:3 i4 i4 i4 i4" + " F" * 7,
-    "_watch_nodes": "F:3 F:2 i4 i4 i4 i4" + " F" * 5,
-    "_watch_cells": "F:3 F:2 i4 i4 i4 i4" + " F" * 5,
+    "central_gpu._fill_nodes": "F:3 F:2 i4 i4 i4",
+    "central_gpu._update_nodes": "F:3 F:3 i4 i4 F:1" + " F" * 6,
+    "finite_volume_gpu._fill_cells": "F:3 F:2 i4 i4 i4",
+    "finite_volume_gpu._update_cells": "F:3 F:3 F:3 F:3 i4 i4 i4 i4 F F:1" + " F" * 5,
+    "gpu._watch": "F:3 F:2 i4 i4 i4 i4" + " F" * 5,
 }
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize("name", KERNELS)
 def test_kernels_translate_to_cuda_in_one_precision(name, dtype):
-    module = pytest.importorskip("paceline.flow.schemes.gpu", reason="CuPy is not installed")
-    source = cuda_source(gpu_kernel(getattr(module, name)), *KERNELS[name].replace("F", dtype).split())
-    assert ("double" in source) == (dtype == "f8")
+    loops, function = name.split(".")
+    module = pytest.importorskip(f"paceline.flow.schemes.{loops}", reason="CuPy is not installed")
+    for rate in (node_rate, cell_rate) if function == "_watch" else [None]:
+        kernel = gpu_kernel(getattr(module, function), RATE=rate)
+        source = cuda_source(kernel, *KERNELS[name].replace("F", dtype).split())
+        assert ("double" in source) == (dtype == "f8")
 
 
 @needs_gpu

@@ -66,3 +66,22 @@ def test_a_gpu_does_not_count_if_cupy_imports_but_no_kernel_runs(monkeypatch):
     found = devices.find_gpus.__wrapped__()
     assert not found.names
     assert "a kernel fails on GPU 0 (no libnvrtc.so)" in found.problem
+
+
+FACTOR = 1
+
+
+@kernels.formula
+def scaled(number):
+    return FACTOR * number
+
+
+def test_constants_reach_the_formulas_that_a_kernel_calls():
+    def kernel(number):
+        return scaled(number)
+
+    assert [kernels.cpu_kernel(kernel, **given)(2) for given in ({}, {"FACTOR": 3}, {"FACTOR": 5})] == [
+        2,
+        6,
+        10,
+    ]

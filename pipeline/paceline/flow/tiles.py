@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import itertools
 import time
 import timeit
 from dataclasses import dataclass
@@ -60,9 +59,7 @@ def to_frame(tile: Tile, physics: Physics) -> Array:
 
 
 def _rate_of(state: Array, physics: Physics) -> float:
-    stepper = Stepper(physics, state, physics.sides, (slice(0, state.shape[1]), slice(0, state.shape[2])))
-    stepper.watch()
-    return stepper.peak_rate
+    return Stepper(physics, state, physics.sides, (slice(0, state.shape[1]), slice(0, state.shape[2]))).rate()
 
 
 def cut_rim(tile: Tile, directions: list[Index], width: int) -> Rim:
@@ -78,27 +75,22 @@ def advance(tile: Tile, rims: dict[Index, Rim], physics: Physics, block: Block, 
         state, sides, core = _with_margins(
             tile.state, {to: rim[-to[0], -to[1]] for to, rim in rims.items() if any(to)}, physics
         )
-        stepper = Stepper(physics, state, sides, core)
-        # Rates are noted at the same steps of a block however it is cut into tasks.
-        every = physics.method.WATCH_STEPS
-        marks = sorted({steps.start, steps.stop, *(step for step in steps if step % every == 0)})
-        stepper.fill()
-        for start, stop in itertools.pairwise(marks):
-            stepper.run(stop - start, block.dt)
-            if stop % every == 0 or stop == block.steps:
-                stepper.watch()
-        peak_rate = max(stepper.peak_rate, tile.peak_rate if steps.start else 0)
-    return Tile(state[:, core[0], core[1]], peak_rate)
+        peak_rate = Stepper(physics, state, sides, core).take(block, steps)
+    return Tile(state[:, core[0], core[1]], max(peak_rate, tile.peak_rate if steps.start else 0))
 
 
 def advance_alone(tile: Tile, physics: Physics, clock: Clock, seconds: float) -> tuple[Tile, Clock]:
     """A grid of one tile needs no one else to judge a block, so it takes blocks until its time is up."""
     deadline = time.perf_counter() + seconds
-    while not clock.landed and not clock.stuck and time.perf_counter() < deadline:
-        tried = advance(tile, {}, physics, clock.block, range(clock.block.steps))
-        clock, stands = clock.after(tried.peak_rate)
-        tile = tried if stands else tile
-    return tile, clock
+    with _on(_device_of(tile.state)) as xp:
+        state, sides, core = _with_margins(tile.state, {}, physics)
+        stepper, before = Stepper(physics, state, sides, core), xp.empty_like(state)
+        while not clock.landed and not clock.stuck and time.perf_counter() < deadline:
+            before[...] = state
+            clock, stands = clock.after(stepper.take(clock.block, range(clock.block.steps)))
+            if not stands:
+                state[...] = before
+    return Tile(state[:, core[0], core[1]], clock.rate), clock
 
 
 def _with_margins(

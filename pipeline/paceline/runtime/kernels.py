@@ -3,6 +3,9 @@
 A `formula` is a plain function of scalars and array elements. Numba compiles it into each `cpu_kernel`
 that calls it, and CuPy into each `gpu_kernel`; only the loops around it differ. Each compiler gets a copy
 of the function in which the names of other formulas, and of `math`'s functions, mean its own versions.
+
+A kernel's `constants` replace the module-level names that it and its formulas use. So `if SOLIDS:` costs
+nothing where it is false, and one loop can be compiled around different formulas.
 """
 
 import contextlib
@@ -22,6 +25,8 @@ from numba.core.caching import FunctionCache
 from numba.core.compiler import Compiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+Bindings = tuple[tuple[str, Any], ...]
 
 _formulas: set[Callable[..., Any]] = set()
 
@@ -52,21 +57,25 @@ class _ForgivingCache(FunctionCache):  # type: ignore[misc]
 
 
 @functools.cache
-def _for_numba(function: Callable[..., Any], single: bool, reorder: bool, inner: bool) -> Any:
+def _for_numba(
+    function: Callable[..., Any], bindings: Bindings, single: bool, liberties: str, inner: bool
+) -> Any:
     def literal(value: object) -> object:
         # Under Numba, a float32 times a plain float becomes a float64.
         return np.float32(value) if single and type(value) is float else value
 
     names = dict(function.__globals__)
-    for name, value in _globals_used(function).items():
-        names[name] = _for_numba(value, single, reorder, inner=True) if _is_formula(value) else literal(value)
+    for name, value in _globals_used(function, bindings).items():
+        is_formula = _is_formula(value)
+        names[name] = _for_numba(value, bindings, single, liberties, True) if is_formula else literal(value)
     copy = FunctionType(
         function.__code__.replace(co_consts=tuple(map(literal, function.__code__.co_consts))), names
     )
     # Numba names its cache file after the function, and notices edits to that function's file alone.
-    sources = b"".join(Path(name).read_bytes() for name in sorted(_source_files(function) | {__file__}))
-    copy.__qualname__ += "_" + hashlib.sha256(sources + bytes([single, reorder])).hexdigest()[:12]
-    options = {"error_model": "numpy", "fastmath": {"reassoc", "contract"} if reorder else False}
+    sources = [Path(name).read_bytes() for name in sorted(_source_files(function, bindings) | {__file__})]
+    settings = [(name, getattr(value, "__name__", value)) for name, value in bindings], single, liberties
+    copy.__qualname__ += "_" + hashlib.sha256(b"".join(sources) + repr(settings).encode()).hexdigest()[:12]
+    options = {"error_model": "numpy", "fastmath": set(liberties.split())}
     if inner:
         return numba.njit(forceinline=True, _nrt=False, pipeline_class=_WithoutAliasing, **options)(copy)
     kernel = numba.njit(nogil=True, **options)(copy)
@@ -75,18 +84,21 @@ def _for_numba(function: Callable[..., Any], single: bool, reorder: bool, inner:
     return kernel
 
 
-def cpu_kernel(function: Function, *, single: bool = False, reorder: bool = False) -> Function:
+def cpu_kernel(
+    function: Function, *, single: bool = False, fuse: bool = False, reorder: bool = False, **constants: Any
+) -> Function:
     """Compile a serial loop that releases the GIL: Dask supplies the threads.
 
-    `single` makes float literals float32. `reorder` lets sums vectorise, at the price that their last bits
-    depend on their length.
+    `single` makes float literals float32. `fuse` rounds a * b + c once, as a GPU does. `reorder` does that
+    too, and lets sums vectorise, at the price that their last bits depend on their length.
     """
-    return cast(Function, _for_numba(function, single, reorder, inner=False))
+    liberties = "contract reassoc" if reorder else "contract" if fuse else ""
+    return cast(Function, _for_numba(function, tuple(sorted(constants.items())), single, liberties, False))
 
 
-def gpu_kernel(function: Callable[..., None]) -> Any:
+def gpu_kernel(function: Callable[..., None], **constants: Any) -> Any:
     """Compile the body of one GPU thread. Launch it as `kernel[blocks, threads](*arguments)`."""
-    return _for_cupy(function, device=False)
+    return _for_cupy(function, tuple(sorted(constants.items())), device=False)
 
 
 class _WithoutAliasing(Compiler):  # type: ignore[misc]
@@ -97,8 +109,8 @@ class _WithoutAliasing(Compiler):  # type: ignore[misc]
         return super().define_pipelines()
 
 
-def _globals_used(function: Callable[..., Any]) -> dict[str, Any]:
-    names = function.__globals__
+def _globals_used(function: Callable[..., Any], bindings: Bindings) -> dict[str, Any]:
+    names = function.__globals__ | {name: value for name, value in bindings if name in function.__globals__}
     return {name: names[name] for name in function.__code__.co_names if name in names}
 
 
@@ -106,24 +118,26 @@ def _is_formula(value: object) -> bool:
     return inspect.isfunction(value) and value in _formulas
 
 
-def _source_files(function: Callable[..., Any]) -> set[str]:
-    called = filter(_is_formula, _globals_used(function).values())
-    return {function.__code__.co_filename}.union(*map(_source_files, called))
+def _source_files(function: Callable[..., Any], bindings: Bindings) -> set[str]:
+    called = filter(_is_formula, _globals_used(function, bindings).values())
+    return {function.__code__.co_filename}.union(*(_source_files(other, bindings) for other in called))
 
 
 @functools.cache
-def _for_cupy(function: Callable[..., Any], device: bool) -> Any:
+def _for_cupy(function: Callable[..., Any], bindings: Bindings, device: bool) -> Any:
     import cupy
     from cupyx import jit
     from cupyx.jit._cuda_types import Tuple
 
     Tuple.__hash__ = lambda self: hash(str(self))  # CuPy 14 has none, so a tuple could not be an argument
     names = function.__globals__ | {"min": cupy.fmin, "max": cupy.fmax}  # one instruction each
-    for name, value in _globals_used(function).items():
+    for name, value in _globals_used(function, bindings).items():
         if _is_formula(value):
-            names[name] = _for_cupy(value, device=True)
+            names[name] = _for_cupy(value, bindings, device=True)
         elif inspect.isbuiltin(value) and value.__module__ == math.__name__:
             names[name] = getattr(cupy, value.__name__)
+        else:
+            names[name] = value
     # The second is raised at the first launch, in any thread, so neither can be silenced for a moment only.
     warnings.filterwarnings("ignore", "cupyx.jit.rawkernel is experimental|Decorator formula")
     return jit.rawkernel(device=device)(FunctionType(function.__code__, names))

@@ -3,6 +3,8 @@
 Formulas never slice, as in w[U][j, i]: on a GPU, each slice costs run-time checks.
 """
 
+from typing import NamedTuple
+
 from paceline.runtime.arrays import Array
 from paceline.runtime.kernels import formula
 
@@ -13,6 +15,18 @@ IMPOSSIBLE = 1e38  # the step rate of a cell that holds no gas; finite, as CuPy 
 Four = tuple[float, float, float, float]
 Gas = tuple[float, float, float]  # gamma, the viscosity, and gamma / Prandtl
 Constants = tuple[float, float, float, float, float]  # those, then 1 / dx and 1 / dy
+
+
+class Buffers(NamedTuple):
+    """What a scheme's loops work on. The arrays lie on one device, and stay where they are."""
+
+    w: Array  # the primitives
+    spare: Array  # a pass reads one of these two and writes the other
+    conserved: Array
+    change: Array
+    sides: Array
+    dt: Array  # of one element, so that a recorded sequence of launches serves any block
+    constants: Constants
 
 
 @formula

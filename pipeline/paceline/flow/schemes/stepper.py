@@ -1,5 +1,8 @@
 """Stepping one array through time, with either scheme on either device."""
 
+import functools
+import importlib
+import itertools
 import math
 from dataclasses import dataclass
 from types import ModuleType
@@ -8,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from paceline.flow.case import Case
+from paceline.flow.clock import Block
 from paceline.flow.grid import axes_of
-from paceline.flow.schemes import central, cpu, finite_volume
-from paceline.flow.schemes.fields import IMPOSSIBLE
+from paceline.flow.schemes import central, finite_volume
+from paceline.flow.schemes.fields import IMPOSSIBLE, Buffers
 from paceline.flow.schemes.sides import side_table
 from paceline.runtime.arrays import Array
 
@@ -50,47 +54,45 @@ class Stepper:
     """Advances `state` in place. Its outermost cells are ghosts, walls or halo, as `sides` says."""
 
     def __init__(self, physics: Physics, state: Array, sides: Array, core: tuple[slice, slice]) -> None:
-        xp = array_module(state)
-        if xp is np:
-            self._loops: ModuleType = cpu
-        else:
-            from paceline.flow.schemes import gpu
-
-            self._loops = gpu
-        self._physics, self._state, self._sides = physics, state, xp.asarray(sides)
-        self._central = physics.scheme == "central"
+        xp, self._method = array_module(state), physics.method
+        device = "cpu" if xp is np else "gpu"  # whose modules import CuPy
+        self._device = importlib.import_module(f"{__package__}.{device}")
+        self._loops = importlib.import_module(f"{self._method.__name__}_{device}")
+        self._rate = central.node_rate if physics.scheme == "central" else finite_volume.cell_rate
+        self._launcher = self._device.Launcher()
+        w, conserved = xp.split(state, [self._method.PRIMITIVES])
+        spare, change, dt = xp.empty_like(w), xp.empty_like(conserved), xp.zeros(1, state.dtype)
+        self._buffers = Buffers(w, spare, conserved, change, xp.asarray(sides), dt, physics.constants)
         self._core = [np.int32(edge) for axis in core for edge in (axis.start, axis.stop)]
-        self._primitives, self._conserved = (
-            state[: physics.method.PRIMITIVES],
-            state[physics.method.PRIMITIVES :],
-        )
-        self._peaks = xp.zeros((self._loops.PEAK_ROWS, core[1].stop - core[1].start), state.dtype)
+        self._peaks = xp.zeros((self._device.PEAK_ROWS, core[1].stop - core[1].start), state.dtype)
 
-    def fill(self) -> None:
-        """Call this before `run`."""
-        self._loops.fill(self._central, self._primitives, self._sides)
-        self._spare, self._change = (
-            self._primitives.copy(),
-            array_module(self._state).empty_like(self._conserved),
-        )
+    def take(self, block: Block, steps: range) -> float:
+        """Take these `steps` of a block. Returns the highest step rate that the core had."""
+        self._buffers.dt.fill(block.dt)
+        self._peaks.fill(0)
+        self._loops.fill(self._buffers)
+        # Rates are noted at the same steps of a block however it is cut into tasks.
+        every = self._method.WATCH_STEPS
+        marks = sorted({steps.start, steps.stop, *(step for step in steps if step % every == 0)})
+        for start, stop in itertools.pairwise(marks):
+            stretch = stop - start, stop % every == 0 or stop == block.steps
+            self._launcher.repeat(stretch, functools.partial(self._run, *stretch))
+        return self._peak_rate()
 
-    def run(self, steps: int, dt: float) -> None:
-        arguments = (self._sides, steps, self._state.dtype.type(dt), self._physics.constants)
-        if self._central:
-            self._loops.run_central(self._primitives, self._spare, *arguments)
-        else:
-            self._loops.run_finite_volume(
-                self._primitives, self._spare, self._conserved, self._change, *arguments
-            )
-        if steps % 2:  # every pass writes the other buffer, and a step has one or three
-            self._primitives[...] = self._spare
+    def rate(self) -> float:
+        """The highest step rate that the core has now."""
+        self._peaks.fill(0)
+        self._watch()
+        return self._peak_rate()
 
-    def watch(self) -> None:
-        """Note the step rates of the core."""
-        self._loops.watch(self._central, self._primitives, self._peaks, self._core, self._physics.constants)
+    def _run(self, steps: int, watch: bool) -> None:
+        self._loops.run(self._buffers, steps)
+        if watch:
+            self._watch()
 
-    @property
-    def peak_rate(self) -> float:
-        """The highest step rate noted so far."""
+    def _watch(self) -> None:
+        self._device.watch(self._rate, self._buffers, self._peaks, self._core)
+
+    def _peak_rate(self) -> float:
         peak = float(self._peaks.max())
         return peak if peak < IMPOSSIBLE / 2 else math.inf
