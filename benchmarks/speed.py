@@ -1,6 +1,6 @@
 """Time paceline beside its peers, on the same problems in the same run, and check that the answers agree.
 
-    uv run --group peers python benchmarks/speed.py [ROW ...] [--quick]
+    uv run --project benchmarks python benchmarks/speed.py [ROW ...] [--quick]
 
 It prints a Markdown table. A ratio is the fastest peer's time over ours, start-up apart. The exit status is 1
 if a row's answers disagree or it breaks; a missed target is only marked.
