@@ -1,16 +1,40 @@
+import os
+import tempfile
+
 import pytest
+from dask.system import CPU_COUNT
 
 import paceline
 from harness import VISIBLE_HUMAN
 from paceline.ecg.subject import build_subject
 
+MOST_PROCESSES = 4  # each takes up to 2 GB
 
-@pytest.fixture(scope="session", autouse=True)
-def _own_cache(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PACELINE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
-        patch.setenv("NUMBA_THREADING_LAYER", "workqueue")
-        yield
+
+def _is_worker(config):
+    return hasattr(config, "workerinput")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main(config):
+    """The whole suite takes a process for each core, unless -n says otherwise. A part of it takes one."""
+    option = config.option
+    unasked = getattr(option, "numprocesses", 0) is None and not option.usepdb
+    if unasked and "tests" in config.args and not _is_worker(config):
+        option.numprocesses = min(CPU_COUNT, MOST_PROCESSES)
+        option.dist = "loadfile"  # so that a module's fixtures are built once
+    return (yield)
+
+
+def pytest_configure(config):
+    """Workers, commands and notebooks inherit one new cache, so that each subject is derived once."""
+    if _is_worker(config):
+        return
+    cache = tempfile.TemporaryDirectory(prefix="paceline-tests-")
+    config.add_cleanup(cache.cleanup)
+    os.environ.update(PACELINE_CACHE_DIR=cache.name, NUMBA_THREADING_LAYER="workqueue")
+    if getattr(config.option, "numprocesses", 0):
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"  # idle threads would spin on another worker's core
 
 
 @pytest.fixture(scope="session")
