@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta
 
 from paceline.runtime import cases
-from paceline.runtime.cases import Description, Name, Section
+from paceline.runtime.cases import Description, FilePath, Name, Section
 
 Positive = Annotated[float, Meta(gt=0, le=1e30)]
 Finite = Annotated[float, Meta(ge=-1e30, le=1e30)]
@@ -17,6 +17,13 @@ Kind = Literal["wall", "slip", "periodic", "inflow", "outflow"]
 Field = Any
 
 SIDES = ("left", "right", "bottom", "top")
+MOST_SOLIDS = 100
+MOST_PROBES = 1000
+
+
+class Sutherland(Section, frozen=True):
+    temperature: Positive  # at which the gas has its `viscosity`
+    constant: Annotated[float, Meta(ge=0, le=1e30)]
 
 
 class Gas(Section, frozen=True):
@@ -24,6 +31,7 @@ class Gas(Section, frozen=True):
     gamma: Annotated[float, Meta(gt=1, le=10)] = 1.4
     gas_constant: Positive = 1.0
     prandtl: Positive = 0.72
+    sutherland: Sutherland | None = None
 
 
 class Initial(Section, frozen=True):
@@ -37,17 +45,21 @@ class Boundary(Section, frozen=True, omit_defaults=True):
     kind: Kind
     velocity: Finite | None = None  # of a wall, along itself
     temperature: Positive | None = None  # of a wall
-    density: Positive | None = None  # the rest: of an inflow
-    pressure: Positive | None = None
-    u: Finite | None = None
-    v: Finite | None = None
+    density: Field = None  # the rest: of an inflow, and the pressure also of an outflow
+    pressure: Field = None
+    u: Field = None
+    v: Field = None
 
     def __post_init__(self) -> None:
         given = {key for key, value in msgspec.structs.asdict(self).items() if value is not None}
-        allowed = {"wall": {"velocity", "temperature"}, "inflow": {"density", "pressure", "u", "v"}}
+        allowed = {
+            "wall": {"velocity", "temperature"},
+            "inflow": {"density", "pressure", "u", "v"},
+            "outflow": {"pressure"},
+        }
         if extra := given - allowed.get(self.kind, set()) - {"kind"}:
             raise ValueError(f"a boundary of kind {self.kind} takes no {min(extra)}; remove it")
-        if self.kind == "inflow" and not {"density", "pressure"} <= given:
+        if self.kind == "inflow" and "density" not in given:
             raise ValueError(
                 'an inflow needs its state, as in { kind = "inflow", density = 1, pressure = 1, u = 2 }'
             )
@@ -76,6 +88,24 @@ class Boundaries(Section, frozen=True):
         ]
 
 
+class Solid(Section, frozen=True, omit_defaults=True):
+    shape: Field = None  # true inside
+    image: FilePath | None = None  # dark inside, with a pixel for each cell
+    surface: Literal["no-slip", "slip"] = "no-slip"
+    temperature: Positive | None = None
+
+    def __post_init__(self) -> None:
+        if (self.shape is None) == (self.image is None):
+            raise ValueError(
+                'give either a shape, as in shape = "hypot(x - 1, y - 1) < 0.2", or an image, but not both'
+            )
+
+
+class Probe(Section, frozen=True):
+    x: Finite
+    y: Finite
+
+
 class Case(Section, frozen=True, kw_only=True):
     name: Name
     description: Description = ""
@@ -87,9 +117,13 @@ class Case(Section, frozen=True, kw_only=True):
     frames: Annotated[int, Meta(ge=2, le=1_000_000)] = 11
     tiles: tuple[Count, Count] | None = None
     max_time_step: Positive | None = None
+    samples_per_frame: Count | None = None
+    gravity: tuple[Finite, Finite] = (0.0, 0.0)
     gas: Gas
     initial: Initial
     boundaries: Boundaries = Boundaries()
+    solids: Annotated[dict[str, Solid], Meta(max_length=MOST_SOLIDS)] = msgspec.field(default_factory=dict)
+    probes: Annotated[dict[str, Probe], Meta(max_length=MOST_PROBES)] = msgspec.field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.scheme != "central":
@@ -101,6 +135,15 @@ class Case(Section, frozen=True, kw_only=True):
             raise ValueError(f"the central scheme needs 4 cells or more each way; add cells, or {remedy}")
         if any(side.kind in ("inflow", "outflow") for side in self.boundaries.sides):
             raise ValueError(f"the central scheme has no inflow or outflow; {remedy}")
+        for key, is_used in {
+            "solids": self.solids,
+            "probes": self.probes,
+            "samples_per_frame": self.samples_per_frame,
+            "gravity": any(self.gravity),
+            "gas.sutherland": self.gas.sutherland,
+        }.items():
+            if is_used:
+                raise ValueError(f"the central scheme takes no {key}; {remedy}")
 
 
 CaseSource = Case | str | os.PathLike[str]
