@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from paceline import ecg, flow
+    from paceline.results import plot, show
     from paceline.runtime.errors import InputError
     from paceline.runtime.schedules import open_schedule
     from paceline.runtime.store import open_store as open
@@ -22,7 +23,9 @@ __all__ = [
     "map",
     "open",
     "open_schedule",
+    "plot",
     "record",
+    "show",
 ]
 
 # Imported on first use, so that `paceline --help` and a scheduler do not wait for Numba and xarray.
@@ -33,7 +36,9 @@ _HOMES = {
     "map": ("scheduling.tasks", "map"),
     "open": ("runtime.store", "open_store"),
     "open_schedule": ("runtime.schedules", "open_schedule"),
+    "plot": ("results", "plot"),
     "record": ("scheduling.recording", "record"),
+    "show": ("results", "show"),
 }
 
 

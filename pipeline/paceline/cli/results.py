@@ -1,61 +1,37 @@
 """Looking at a store of any kind."""
 
-import importlib
 import json
 from pathlib import Path
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from paceline.runtime.errors import InputError, printable
+from paceline.runtime.errors import InputError, aligned
 
 if TYPE_CHECKING:
     import xarray as xr
 
 
-def _part(result: "xr.Dataset", name: str) -> ModuleType:
-    """Each simulation has `summary` with `summarise` and `describe`, and `plots` with `VIEWS`."""
-    prefix = {"flow": "flow.", "sweep": "ecg.sweep_"}.get(result.attrs["kind"], "ecg.")
-    return importlib.import_module(f"paceline.{prefix}{name}")
-
-
 def echo_lines(lines: list[tuple[str, str]]) -> None:
-    width = max(len(label) for label, _ in lines)
-    for label, text in lines:
-        indented = printable(text).replace("\n", "\n" + " " * (width + 2))
-        click.echo(f"{click.style(label.ljust(width), bold=True)}  {indented}")
-
-
-def summary_lines(result: "xr.Dataset") -> list[tuple[str, str]]:
-    summary, case = _part(result, "summary"), result.attrs["case"]
-    return [
-        ("Case", ": ".join(filter(None, [case["name"], case["description"]]))),
-        *summary.describe(summary.summarise(result)),
-        (
-            "Time",
-            ", ".join(f"{name} {seconds:.1f} s" for name, seconds in result.attrs["step_seconds"].items()),
-        ),
-    ]
+    for label, text in aligned(lines):
+        click.echo(f"{click.style(label, bold=True)}  {text}")
 
 
 def draw(
     result: "xr.Dataset", store: Path, view: str | None = None, output: Path | None = None, part: str = ""
 ) -> Path:
     """Save a view, by default the first, by default beside the store. `part` names what was picked out."""
-    from paceline.runtime.cases import suggest
+    from paceline.results import chosen_view, views_of
     from paceline.runtime.schedules import open_schedule
 
-    views = _part(result, "plots").VIEWS
-    if result.attrs["kind"] == "run":  # of a sweep, which keeps only the leads
-        views = {name: views[name] for name in ("leads", "vectorcardiogram")}
-    views = views | {"schedule": lambda _: open_schedule(store).plot()}
-    first = next(iter(views))
-    view = view or first
-    if view not in views:
-        raise InputError(f"this store has no view {view!r}: {suggest(view, list(views))}")
+    views: dict[str, Any] = views_of(result) | {"schedule": lambda _: open_schedule(store).plot()}
+    view = chosen_view(views, view)
     endings = [".gif"] if view == "animation" else [".png", ".pdf", ".svg", ".jpg"]
-    name = store.name.removesuffix(".zarr") + part + ("" if view == first else f"-{view}")
+    name = (
+        store.name.removesuffix(".zarr")
+        + part
+        + ("" if view == next(iter(views)) != "anatomy" else f"-{view}")
+    )
     output = output or store.parent / (name + endings[0])
     if output.suffix.lower() not in endings:
         raise InputError(f"{output} cannot hold this view: end it with {' or '.join(endings)}")
@@ -73,11 +49,12 @@ def draw(
 @click.option("--json", "as_json", is_flag=True, help="Print everything, the whole case included, as JSON.")
 def show(store: Path, as_json: bool) -> None:
     """What was run, its measurements, and who computed what."""
+    from paceline.results import summarise, summary_lines
     from paceline.runtime.store import open_store
 
     result = open_store(store)
     if as_json:
-        click.echo(json.dumps(_part(result, "summary").summarise(result), indent=2))
+        click.echo(json.dumps(summarise(result), indent=2))
     else:
         echo_lines(summary_lines(result))
 

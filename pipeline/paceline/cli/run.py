@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from paceline.cli.results import draw, echo_lines, summary_lines
+from paceline.cli.results import draw, echo_lines
 from paceline.runtime.errors import InputError, RunError
 from paceline.scheduling.policies import DEFAULT_POLICY, POLICIES
 
@@ -46,6 +46,7 @@ def _run(
     scheduler: str | None,
     **options: Any,
 ) -> "xr.Dataset":
+    from paceline.results import summary_lines
     from paceline.runtime.case_text import parse_setting
     from paceline.runtime.connection import connect
 

@@ -12,6 +12,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import inspect as schema
 
+from paceline.runtime.case_html import as_html
 from paceline.runtime.case_text import DECIMAL_COMMA, parse_value, plain, read_toml
 from paceline.runtime.errors import InputError
 
@@ -31,6 +32,9 @@ class BadKeyError(InputError):
 
 class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A table of a case."""
+
+    def _repr_html_(self) -> str:
+        return as_html(as_json(self))
 
 
 Case = TypeVar("Case", bound=Section)

@@ -22,6 +22,13 @@ def printable(text: str) -> str:
     return re.sub("[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda found: ascii(found[0])[1:-1], text)
 
 
+def aligned(lines: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Labels and their printable texts, as two columns that two spaces will part."""
+    width = max(len(label) for label, _ in lines)
+    indent = "\n" + " " * (width + 2)
+    return [(label.ljust(width), printable(text).replace("\n", indent)) for label, text in lines]
+
+
 def import_io(name: str, package: str | None = None) -> ModuleType:
     """Import a library of the `io` extra."""
     try:

@@ -1,6 +1,7 @@
 """How well a job was scheduled."""
 
 import heapq
+import io
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
@@ -50,6 +51,13 @@ class Schedule:
 
     def __repr__(self) -> str:
         return str(self.summary()) if self.runs else "no task with a cost has been recorded"
+
+    def _repr_png_(self) -> bytes | None:
+        """In a notebook: the chart, whose title is the report."""
+        if not self.runs:
+            return None
+        self.plot().savefig(buffer := io.BytesIO(), format="png", dpi=100)
+        return buffer.getvalue()
 
     def rows(self) -> dict[Processor, list[Run]]:
         """The tasks of each processor of a kind that was used. Overlap tells threads apart."""

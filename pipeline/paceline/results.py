@@ -1,0 +1,83 @@
+"""Looking at a result of any kind, from Python, a notebook or the commands."""
+
+import importlib
+import io
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import xarray as xr
+from matplotlib.animation import FuncAnimation
+from matplotlib.figure import Figure
+
+from paceline.runtime.cases import suggest
+from paceline.runtime.errors import InputError, aligned
+
+Picture = Figure | FuncAnimation
+Views = dict[str, Callable[[xr.Dataset], Picture]]
+
+_PREFIXES = {"ecg": "ecg.", "run": "ecg.", "sweep": "ecg.sweep_", "flow": "flow."}
+
+
+def _part(result: xr.Dataset, name: str) -> ModuleType:
+    """Each simulation has `summary` with `summarise` and `describe`, and `plots` with `VIEWS`."""
+    if not isinstance(result, xr.Dataset) or result.attrs.get("kind") not in _PREFIXES:
+        raise InputError(
+            f"this {type(result).__name__} is not a result: "
+            "give what `simulate`, `sweep` or `paceline.open` returned, with its attributes"
+        )
+    return importlib.import_module(f"paceline.{_PREFIXES[result.attrs['kind']]}{name}")
+
+
+def summarise(result: xr.Dataset) -> dict[str, Any]:
+    return dict(_part(result, "summary").summarise(result))
+
+
+def summary_lines(result: xr.Dataset) -> list[tuple[str, str]]:
+    described, case = _part(result, "summary").describe(summarise(result)), result.attrs["case"]
+    steps = result.attrs["step_seconds"].items()
+    return [
+        ("Case", ": ".join(filter(None, [case["name"], case["description"]]))),
+        *described,
+        ("Time", ", ".join(f"{name} {seconds:.1f} s" for name, seconds in steps)),
+    ]
+
+
+def show(result: xr.Dataset) -> None:
+    """Print what was run, its measurements, and who computed what."""
+    print("\n".join(map("  ".join, aligned(summary_lines(result)))))
+
+
+def views_of(result: xr.Dataset) -> Views:
+    """The default comes first."""
+    views: Views = _part(result, "plots").VIEWS
+    if result.attrs["kind"] == "run":  # of a sweep, which keeps only the leads
+        return {name: views[name] for name in ("leads", "vectorcardiogram")}
+    return views if "time" in result.coords else {"anatomy": views["anatomy"]}
+
+
+def chosen_view(views: Views, view: str | None) -> str:
+    if view and view not in views:
+        raise InputError(f"this result has no view {view!r}: {suggest(view, list(views))}")
+    return view or next(iter(views))
+
+
+def plot(result: xr.Dataset, view: str | None = None) -> Picture:
+    """A view of `paceline plot`, as a Matplotlib figure or animation. A notebook shows either."""
+    views = views_of(result)
+    picture = views[chosen_view(views, view)](result)
+    # Jupyter learns to show figures only when pyplot first draws one, and never shows an animation.
+    vars(picture)["_repr_mimebundle_"] = partial(_as_image, picture)
+    return picture
+
+
+def _as_image(picture: Picture, **_: object) -> dict[str, bytes]:
+    if isinstance(picture, Figure):
+        picture.savefig(buffer := io.BytesIO(), format="png", dpi=100)
+        return {"image/png": buffer.getvalue()}
+    with tempfile.TemporaryDirectory() as folder:
+        picture.save(path := Path(folder) / "animation.gif", writer="pillow")
+        return {"image/gif": path.read_bytes()}

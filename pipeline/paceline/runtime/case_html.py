@@ -1,0 +1,39 @@
+"""A case as a notebook shows it: a row for each key or table, spelled as in a file."""
+
+import html
+import json
+from collections.abc import Iterator
+from typing import Any
+
+_LEFT = 'style="text-align: left"'
+
+
+def as_html(table: dict[str, Any]) -> str:
+    rows = "".join(
+        f"<tr><th {_LEFT}>{_code(key)}</th><td {_LEFT}>{_code(_inline(value))}</td></tr>"
+        for key, value in _rows(_given(table), "")
+    )
+    return f"<table>{rows}</table>"
+
+
+def _code(text: str) -> str:
+    """Outside a <code>, Jupyter would typeset what stands between two dollar signs."""
+    return f"<code>{html.escape(text)}</code>"
+
+
+def _given(table: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in table.items() if value not in (None, "", {})}
+
+
+def _rows(table: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if isinstance(value, dict) and all(isinstance(item, dict) for item in value.values()):
+            yield from _rows(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _inline(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {_inline(item)}" for key, item in _given(value).items()) + " }"
+    return json.dumps(value, ensure_ascii=False)
