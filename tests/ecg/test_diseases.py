@@ -21,7 +21,8 @@ from paceline.ecg.excitation.regions import aha_segments, cells_in
 from paceline.ecg.leads import LEADS, twelve_leads
 from paceline.ecg.potentials.conductor import build_conductor
 from paceline.ecg.potentials.dipoles import dipole_matrix
-from paceline.ecg.potentials.windows import CpuSolver, split_into_windows
+from paceline.ecg.potentials.windows import split_into_windows
+from paceline.ecg.potentials.windows_cpu import CpuSolver
 from paceline.ecg.subject import build_subject
 from paceline.runtime.cases import builtin_cases
 from paceline.runtime.errors import InputError
@@ -37,7 +38,7 @@ def subject_of(anatomy):
 
 def leads_at(subject, activations, times_ms):
     solver = CpuSolver(split_into_windows(subject.transfer, activations, times_ms))
-    return twelve_leads(np.array([solver.potentials(window) for window in range(len(times_ms))]))
+    return twelve_leads(solver.potentials(range(len(times_ms))))
 
 
 def leads_of(source, **changes):

@@ -17,9 +17,9 @@ def difference(result, reference):
 @pytest.mark.parametrize(
     ("name", "types"),
     [
-        ("_voltages", "f4:1 i4 u2:3 f4:1 f4:2 f4:2 u4:1 i4:1"),
-        ("_terms", "f4:1 f4:1 i4 u2:3 i8:1 i4:1 i8:1 i8:1 f4:1"),
-        ("_spread", "f4:1 f4:1 f4:2 i4"),
+        ("_voltages", "f4:2 i4 u2:3 f4:1 f4:2 f4:2 u4:1 i4:1"),
+        ("_terms", "f4:2 f4:2 i4 u2:3 i8:1 i4:1 i8:1 i8:1 f4:1"),
+        ("_spread", "f4:2 f4:2 f4:2 i4"),
     ],
 )
 def test_kernels_translate_to_cuda_in_single_precision(name, types):

@@ -15,7 +15,8 @@ from paceline.ecg.potentials.conductor import build_conductor
 from paceline.ecg.potentials.dipoles import dipole_matrix
 from paceline.ecg.potentials.integrals import hat_fields
 from paceline.ecg.potentials.transfer import build_transfer
-from paceline.ecg.potentials.windows import CpuSolver, split_into_windows
+from paceline.ecg.potentials.windows import split_into_windows
+from paceline.ecg.potentials.windows_cpu import CpuSolver
 from spheres import RADII, dipole_potentials, shell_potentials, sphere_mesh
 
 NAMES = ("torso", "epicardium", "endocardium")
@@ -141,7 +142,7 @@ def test_a_moving_front_matches_the_double_layer_solution(spheres):
     transfer = build_transfer(lattice, np.zeros(start.size, bool), conductor, np.full(start.size, 0.1))
     times = np.arange(15.0, 130, 15)
     solver = CpuSolver(split_into_windows(transfer, Activations(start, np.full_like(start, 600)), times))
-    found = np.array([solver.potentials(window) for window in range(len(times))])
+    found = solver.potentials(range(len(times)))
     exact = np.array(
         [
             shell_potentials(
@@ -185,7 +186,7 @@ def test_compressed_windows_match_the_sum_over_every_dipole(subject):
     activations = excite(heart, case)
     times = np.array([100.0, 240, 270, 330, 520, 1500, 1700])
     windows = split_into_windows(subject.transfer, activations, times)
-    found = against_wilson(np.array([CpuSolver(windows).potentials(window) for window in range(len(times))]))
+    found = against_wilson(CpuSolver(windows).potentials(range(len(times))))
 
     conductor, sigma = build_conductor(subject.surfaces, case.conductivity), case.conductivity
     cells_s_m = np.where(heart.ventricular, sigma.ventricular_cells_s_m, sigma.atrial_cells_s_m)
@@ -204,3 +205,14 @@ def test_compressed_windows_match_the_sum_over_every_dipole(subject):
         for i, name in enumerate(SURFACES[:LUNG])
     }
     assert_at_most(errors, dict.fromkeys(errors, 0.005))
+
+
+def test_a_window_has_the_same_bits_in_any_company(subject):
+    case = load_case("vt", duration_ms=1200)
+    solver = CpuSolver(
+        split_into_windows(subject.transfer, excite(subject.heart, case), np.arange(0, 1200, 8))
+    )
+    together = solver.potentials(range(150))
+    assert together[-1].any()
+    for numbers in [range(149, 150), range(61, 62), range(42, 45), range(3, 77), range(126, 131)]:
+        assert np.array_equal(solver.potentials(numbers), together[numbers])

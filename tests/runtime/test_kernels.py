@@ -18,8 +18,9 @@ def test_kernels_run_in_many_threads_under_the_layer_that_aborts_on_parallel_one
     code = """
 from concurrent.futures import ThreadPoolExecutor
 import numba
-from paceline.ecg.potentials.windows import CpuSolver, sample_windows
-list(ThreadPoolExecutor(8).map(CpuSolver(sample_windows()).potentials, [1] * 2000))
+from paceline.ecg.potentials.windows_cpu import CpuSolver
+from paceline.ecg.potentials.windows import sample_windows
+list(ThreadPoolExecutor(8).map(CpuSolver(sample_windows()).potentials, [range(2)] * 2000))
 numba.threading_layer()
 """
     environment = os.environ | {"NUMBA_THREADING_LAYER": "workqueue"}

@@ -22,7 +22,8 @@ from paceline.ecg.case import Case
 from paceline.ecg.excitation.conduction import excite
 from paceline.ecg.leads import twelve_leads
 from paceline.ecg.measure import Measurements, measure
-from paceline.ecg.potentials.windows import CpuSolver, split_into_windows
+from paceline.ecg.potentials.windows import split_into_windows
+from paceline.ecg.potentials.windows_cpu import CpuSolver
 from paceline.ecg.subject import Subject, build_subject
 from paceline.ecg.subject_keys import SubjectKeys
 from paceline.ecg.sweep_plan import Plan
@@ -107,7 +108,7 @@ def compute_run(case: Case, files: Files, version: str) -> Outcome:
         subject = subjects.of(case)
         times_ms = np.arange(case.windows) * case.window_ms
         solver = CpuSolver(split_into_windows(subject.transfer, excite(subject.heart, case), times_ms))
-        ecg_mv = twelve_leads(np.array([solver.potentials(window) for window in range(case.windows)]))
+        ecg_mv = twelve_leads(solver.potentials(range(case.windows)))
         outcome = Outcome("", times_ms / 1000, ecg_mv, measure(times_ms / 1000, ecg_mv))
     except InputError as error:
         outcome = Outcome(subjects.in_clients_terms(str(error)))

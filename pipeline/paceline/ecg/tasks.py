@@ -7,11 +7,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import dask
-import numpy as np
 from distributed import Future, as_completed, get_worker
 
 import paceline
-from paceline.ecg.potentials.windows import CpuSolver, Solver, Windows, sample_windows
+from paceline.ecg.potentials.windows import Solver, Windows, sample_windows
+from paceline.ecg.potentials.windows_cpu import CpuSolver
 from paceline.runtime.arrays import Array
 from paceline.runtime.cluster import Cluster, DeviceChoice, check_version
 from paceline.runtime.devices import Gpus, find_gpus, least_busy
@@ -45,8 +45,8 @@ def _compute(numbers: range, windows: Windows, try_gpu: bool, needs_gpu: bool) -
 
     def timed(solver: Solver, device: str, clock: Callable[[], float]) -> Computed:
         start = clock()
-        potentials = [solver.potentials(number) for number in numbers]
-        return Computed(numbers, np.array(potentials), worker.address, device, clock() - start)
+        potentials = solver.potentials(numbers)
+        return Computed(numbers, potentials, worker.address, device, clock() - start)
 
     gpus = find_gpus(gpus_of(worker)) if try_gpu and (needs_gpu or windows not in _off_gpus) else Gpus({})
     if needs_gpu and not gpus.names:

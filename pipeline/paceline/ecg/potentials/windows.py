@@ -1,16 +1,16 @@
-"""The potentials of one window, on the CPU or on a GPU."""
+"""A run as windows of time, and the clusters of cells that have dipoles in each."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from paceline.ecg.excitation.action_potential import PLATEAU_SHARE, UPSTROKE_MS, voltage
+from paceline.ecg.excitation.action_potential import PLATEAU_SHARE, UPSTROKE_MS
 from paceline.ecg.excitation.muscle import Activations
 from paceline.ecg.potentials.injury import with_injury
 from paceline.ecg.potentials.transfer import Transfer
 from paceline.runtime.arrays import Array
-from paceline.runtime.kernels import cpu_kernel, formula
 
 SPLIT_WINDOWS = 4096  # at a time, which bounds the memory
 
@@ -90,66 +90,10 @@ def sample_windows() -> Windows:
 
 
 class Solver(Protocol):
-    def potentials(self, window: int) -> Array:
-        """mV at each node, up to a constant."""
+    def potentials(self, numbers: range) -> Array:
+        """mV by window and node, up to a constant. A window's bits do not depend on the others asked for."""
 
 
-@formula
-def cell_voltage(start_ms: Array, duration_ms: Array, beat: int, cell: int, time_ms: float) -> float:
-    return voltage(time_ms - start_ms[beat, cell], duration_ms[beat, cell])
-
-
-@dataclass(frozen=True)
-class CpuSolver:
-    windows: Windows
-
-    def potentials(self, window: int) -> Array:
-        windows, transfer = self.windows, self.windows.transfer
-        return cpu_kernel(_potentials, single=True, reorder=True)(
-            windows.times_ms[window],
-            windows.beats[window],
-            *windows.activations,
-            transfer.input_starts,
-            transfer.inputs,
-            transfer.row_starts,
-            transfer.terms,
-            transfer.weight_starts,
-            transfer.weights,
-            transfer.spread,
-        )
-
-
-def _potentials(
-    time_ms: float,
-    beats: Array,
-    start_ms: Array,
-    duration_ms: Array,
-    input_starts: Array,
-    inputs: Array,
-    row_starts: Array,
-    row_terms: Array,
-    weight_starts: Array,
-    weights: Array,
-    spread: Array,
-) -> Array:
-    terms = np.zeros(spread.shape[0] + spread.shape[1], np.float32)
-    for cluster in range(len(beats)):
-        if beats[cluster, 0] >= beats[cluster, 1]:
-            continue
-        cells = inputs[input_starts[cluster] : input_starts[cluster + 1]]
-        vm = np.zeros(len(cells), np.float32)
-        for beat in range(beats[cluster, 0], beats[cluster, 1]):
-            for i in range(len(cells)):
-                vm[i] += cell_voltage(start_ms, duration_ms, beat, cells[i], time_ms)
-        for row in range(row_starts[cluster + 1] - row_starts[cluster]):
-            own, total = weights[weight_starts[cluster] + row * len(vm) :], 0.0
-            for i in range(len(vm)):
-                total += own[i] * vm[i]
-            terms[row_terms[row_starts[cluster] + row]] += total
-    potentials = terms[len(spread) :].copy()
-    for term in range(len(spread)):
-        strength = terms[term]
-        if strength != 0:
-            for node in range(len(potentials)):
-                potentials[node] += strength * spread[term, node]
-    return potentials
+def in_passes(one_pass: Callable[[int, int], Array], numbers: range, most: int) -> Array:
+    """For a `Solver` that computes up to `most` windows, from a start to a stop, at once."""
+    return np.vstack([one_pass(start, min(start + most, numbers.stop)) for start in numbers[::most]])

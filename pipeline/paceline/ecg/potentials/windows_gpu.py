@@ -1,4 +1,7 @@
-"""The loops of `windows` for a GPU. Sums run in a fixed order, so a window always gives the same bits."""
+"""The potentials of windows on a GPU. Sums run in a fixed order, so a window always gives the same bits.
+
+Neighbouring blocks do the same work for different windows, and so find its weights in the GPU's cache.
+"""
 
 from typing import Any
 
@@ -6,16 +9,18 @@ import cupy
 import numpy as np
 from cupyx import jit
 
-from paceline.ecg.potentials.windows import Windows, cell_voltage
+from paceline.ecg.excitation.action_potential import voltage
+from paceline.ecg.potentials.windows import Windows, in_passes
 from paceline.runtime.arrays import Array
 from paceline.runtime.kernels import formula, gpu_kernel
 
 THREADS = 128
+PASS_WINDOWS = 16
 _ZERO: Any = np.float32(0)  # a plain 0.0 would make a sum double
 
 
 class GpuSolver:
-    """Keeps the whole heart on the current GPU: a window sends a number there, and gets potentials back."""
+    """Keeps the whole heart on the current GPU: a task sends its numbers there, and gets potentials back."""
 
     def __init__(self, windows: Windows) -> None:
         transfer = windows.transfer
@@ -42,20 +47,24 @@ class GpuSolver:
         )
         self._inputs = len(transfer.inputs)
 
-    def potentials(self, window: int) -> Array:
-        vm = cupy.empty(self._inputs, np.float32)
-        terms = cupy.empty(self._shared + self._nodes, np.float32)
-        potentials = cupy.empty(self._nodes, np.float32)
-        beats = (np.int32(window), self._beats)
-        gpu_kernel(_voltages)[-(-len(vm) // THREADS), THREADS](vm, *beats, *self._cells)
-        gpu_kernel(_terms)[len(terms), THREADS](terms, vm, *beats, *self._rows)
-        gpu_kernel(_spread)[self._nodes, THREADS](potentials, terms, self._spread, np.int32(self._shared))
+    def potentials(self, numbers: range) -> Array:
+        return in_passes(self._one_pass, numbers, PASS_WINDOWS)
+
+    def _one_pass(self, start: int, stop: int) -> Array:
+        count = stop - start
+        vm = cupy.empty((count, self._inputs), np.float32)
+        terms = cupy.empty((count, self._shared + self._nodes), np.float32)
+        potentials = cupy.empty((count, self._nodes), np.float32)
+        beats = (np.int32(start), self._beats)
+        gpu_kernel(_voltages)[-(-self._inputs // THREADS), THREADS](vm, *beats, *self._cells)
+        gpu_kernel(_terms)[terms.size, THREADS](terms, vm, *beats, *self._rows)
+        gpu_kernel(_spread)[potentials.size, THREADS](potentials, terms, self._spread, np.int32(self._shared))
         return np.asarray(potentials.get())
 
 
 def _voltages(
     vm: Array,
-    window: int,
+    start: int,
     beats: Array,
     times_ms: Array,
     start_ms: Array,
@@ -64,17 +73,19 @@ def _voltages(
     clusters: Array,
 ) -> None:
     i = jit.blockIdx.x * THREADS + jit.threadIdx.x
-    if i < len(vm):
-        total = _ZERO
-        for beat in range(np.int32(beats[window, clusters[i], 0]), np.int32(beats[window, clusters[i], 1])):
-            total += cell_voltage(start_ms, duration_ms, beat, inputs[i], times_ms[window])
-        vm[i] = total
+    if i < len(inputs):
+        cell, cluster = inputs[i], clusters[i]
+        for own in range(np.int32(len(vm))):
+            window, total = start + own, _ZERO
+            for beat in range(np.int32(beats[window, cluster, 0]), np.int32(beats[window, cluster, 1])):
+                total += voltage(times_ms[window] - start_ms[beat, cell], duration_ms[beat, cell])
+            vm[own, i] = total
 
 
 def _terms(
     terms: Array,
     vm: Array,
-    window: int,
+    start: int,
     beats: Array,
     term_starts: Array,
     row_clusters: Array,
@@ -82,25 +93,34 @@ def _terms(
     input_starts: Array,
     weights: Array,
 ) -> None:
-    term, total = jit.blockIdx.x, _ZERO
+    own, term = _share_of_block(terms)
+    total = _ZERO
     for row in range(term_starts[term], term_starts[term + 1]):
         cluster = row_clusters[row]
-        if beats[window, cluster, 0] < beats[window, cluster, 1]:
-            first, own = input_starts[cluster], row_weights[row]
+        if beats[start + own, cluster, 0] < beats[start + own, cluster, 1]:
+            first, row_start = input_starts[cluster], row_weights[row]
             for i in range(np.int32(jit.threadIdx.x), np.int32(input_starts[cluster + 1] - first), THREADS):
-                total += weights[own + i] * vm[first + i]
+                total += weights[row_start + i] * vm[own, first + i]
     total = _block_sum(total)
     if jit.threadIdx.x == 0:
-        terms[term] = total
+        terms[own, term] = total
 
 
 def _spread(potentials: Array, terms: Array, spread: Array, shared: int) -> None:
-    node, total = np.int32(jit.blockIdx.x), _ZERO
+    own, node = _share_of_block(potentials)
+    total = _ZERO
     for term in range(np.int32(jit.threadIdx.x), shared, THREADS):
-        total += terms[term] * spread[node, term]
+        total += terms[own, term] * spread[node, term]
     total = _block_sum(total)
     if jit.threadIdx.x == 0:
-        potentials[node] = total + terms[shared + node]
+        potentials[own, node] = total + terms[own, shared + node]
+
+
+@formula
+def _share_of_block(out: Array) -> tuple[Any, Any]:
+    """The window and the column of `out` that this block computes."""
+    block, count = np.int32(jit.blockIdx.x), np.int32(len(out))
+    return block % count, block // count
 
 
 @formula
