@@ -35,6 +35,12 @@ def test_the_smallest_tiles_give_the_same_bits(scheme):
     xr.testing.assert_equal(one, six)
 
 
+@pytest.mark.parametrize("precision", ["float64", "float32"])
+def test_a_wide_grid_swept_in_strips_has_the_bits_of_narrow_tiles(precision):
+    case = stirred("central", "walls", cells=(2001, 9), end_time=0.002, precision=precision)
+    xr.testing.assert_equal(*(simulate(load_case(case, tiles=(count, 1)), device="cpu") for count in (1, 7)))
+
+
 def test_tiles_agree_on_blocks_that_must_be_taken_again():
     blast = {"density": 1, "pressure": "where(x < 0.1, 1000, where(x < 0.9, 0.01, 100))"}
     case = load_case(

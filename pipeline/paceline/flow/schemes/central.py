@@ -6,7 +6,7 @@ The state is the specific volume d = 1 / density, u, v, and p = gamma * pressure
 from math import sqrt
 from typing import Any
 
-from paceline.flow.schemes.fields import IMPOSSIBLE, Four, Gas, U, V
+from paceline.flow.schemes.fields import IMPOSSIBLE, Constants, Four, Gas, U, V, four_at, set_four
 from paceline.flow.schemes.sides import HALO, KIND, PERIODIC, SOUND, WALL, at
 from paceline.runtime.arrays import Array
 from paceline.runtime.kernels import formula
@@ -19,6 +19,8 @@ WORK = 1  # of a step, relative to the other scheme's
 ARRAYS = 24  # that a run holds at once
 D, P = 0, 3
 
+Weights = tuple[float, ...]
+
 
 def state_of(frame: Array, gamma: float) -> list[Any]:
     return [1 / frame[0], frame[1], frame[2], frame[3] * gamma]
@@ -28,73 +30,86 @@ def frame_of(state: Array, gamma: float) -> list[Any]:
     return [1 / state[0], state[1], state[2], state[3] / gamma]
 
 
-@formula
-def _differences(w: Array, field: int, j: int, i: int, over_dx: float, over_dy: float) -> Four:
-    """The first derivatives in x and y, then the second."""
-    west, east, south, north = w[field, j, i - 1], w[field, j, i + 1], w[field, j - 1, i], w[field, j + 1, i]
-    twice = 2.0 * w[field, j, i]
-    return (
-        (east - west) * (0.5 * over_dx),
-        (north - south) * (0.5 * over_dy),
-        (east + west - twice) * (over_dx * over_dx),
-        (north + south - twice) * (over_dy * over_dy),
-    )
-
-
-@formula
-def _mixed(w: Array, field: int, j: int, i: int, over_dx: float, over_dy: float) -> Any:
-    rise = w[field, j + 1, i + 1] - w[field, j + 1, i - 1] - w[field, j - 1, i + 1] + w[field, j - 1, i - 1]
-    return rise * (0.25 * over_dx * over_dy)
+def weights_of(constants: Constants) -> Weights:
+    """What multiplies each difference in `next_node`, in the precision of the constants."""
+    gamma, viscosity, conduction, over_dx, over_dy = constants
+    mu0, k0, xx, yy = viscosity * 4 / 3, viscosity * conduction, over_dx * over_dx, over_dy * over_dy
+    slope = over_dx / 2, over_dy / 2
+    push = slope[0] / gamma, slope[1] / gamma
+    stress = mu0 * xx, viscosity * yy, mu0 * yy, viscosity * xx, mu0 * over_dx * over_dy / 16
+    return *slope, *push, *stress, k0 * xx / 2, k0 * yy / 2, mu0 * gamma * (gamma - 1), gamma
 
 
 @formula
 def next_node(
-    w: Array, j: int, i: int, dt: float, gas: Gas, over_dx: float, over_dy: float, over_gamma: float
+    here: Four,
+    west: Four,
+    east: Four,
+    south: Four,
+    north: Four,
+    twists: tuple[float, float],
+    dt: float,
+    weights: Weights,
 ) -> Four:
-    gamma, viscosity, conduction = gas
-    mu0, k0 = viscosity * 1.3333333333333333, viscosity * conduction
-    d, u, v, p = w[D, j, i], w[U, j, i], w[V, j, i], w[P, j, i]
-    d_x, d_y, _, _ = _differences(w, D, j, i, over_dx, over_dy)
-    u_x, u_y, u_xx, u_yy = _differences(w, U, j, i, over_dx, over_dy)
-    v_x, v_y, v_xx, v_yy = _differences(w, V, j, i, over_dx, over_dy)
-    p_x, p_y, _, _ = _differences(w, P, j, i, over_dx, over_dy)
-    u_xy, v_xy = _mixed(w, U, j, i, over_dx, over_dy), _mixed(w, V, j, i, over_dx, over_dy)
-    # d p is the squared speed of sound, and so the temperature.
-    twice = 2.0 * d * p
-    warming = (w[D, j, i - 1] * w[P, j, i - 1] + w[D, j, i + 1] * w[P, j, i + 1] - twice) * (
-        over_dx * over_dx
-    )
-    warming += (w[D, j - 1, i] * w[P, j - 1, i] + w[D, j + 1, i] * w[P, j + 1, i] - twice) * (
-        over_dy * over_dy
-    )
-    expansion, shear = u_x + v_y, u_y + v_x
-    friction = u_x * u_x - u_x * v_y + v_y * v_y + 0.75 * shear * shear
+    """`twists` are the differences in x of the differences in y of u and v."""
+    slope_x, slope_y, push_x, push_y, u_xx, u_yy, v_yy, v_xx, xy, heat_xx, heat_yy, heating, gamma = weights
+    d, u, v, p = here
+    dw, uw, vw, pw = west
+    de, ue, ve, pe = east
+    ds, us, vs, ps = south
+    dn, un, vn, pn = north
+    twist_u, twist_v = twists
+    carry_x, carry_y = u * slope_x, v * slope_y
+    u_x, v_y = (ue - uw) * slope_x, (vn - vs) * slope_y
+    expansion, shear = u_x + v_y, (un - us) * slope_y + (ve - vw) * slope_x
+    friction = u_x * (u_x - v_y) + v_y * v_y + 0.75 * shear * shear
+    force_x = u_xx * (ue + uw - 2.0 * u) + u_yy * (un + us - 2.0 * u) + xy * twist_v - push_x * (pe - pw)
+    force_y = v_yy * (vn + vs - 2.0 * v) + v_xx * (ve + vw - 2.0 * v) + xy * twist_u - push_y * (pn - ps)
+    # Twice the second differences of d p, which is the temperature. Written so, they share no product with
+    # the next node's, which a compiler might round in one way here and in another at the edge of a tile.
+    centre = 4.0 * d * p
+    warming = heat_xx * ((de + dw) * (pe + pw) - centre + (de - dw) * (pe - pw))
+    warming += heat_yy * ((dn + ds) * (pn + ps) - centre + (dn - ds) * (pn - ps))
 
-    d_t = d * expansion - u * d_x - v * d_y
-    u_t = d * (mu0 * (u_xx + 0.75 * u_yy + 0.25 * v_xy) - p_x * over_gamma) - u * u_x - v * u_y
-    v_t = d * (mu0 * (v_yy + 0.75 * v_xx + 0.25 * u_xy) - p_y * over_gamma) - u * v_x - v * v_y
-    p_t = k0 * warming + mu0 * gamma * (gamma - 1.0) * friction - gamma * p * expansion - u * p_x - v * p_y
+    d_t = d * expansion - carry_x * (de - dw) - carry_y * (dn - ds)
+    u_t = d * force_x - u * u_x - carry_y * (un - us)
+    v_t = d * force_y - v * v_y - carry_x * (ve - vw)
+    p_t = warming + heating * friction - gamma * p * expansion - carry_x * (pe - pw) - carry_y * (pn - ps)
     return d + dt * d_t, u + dt * u_t, v + dt * v_t, p + dt * p_t
+
+
+@formula
+def _level(near: float, far: float) -> float:
+    """The value that leaves no slope across the wall, to second order."""
+    return near + (near - far) * 0.3333333333333333
+
+
+@formula
+def wall_node(near: Four, far: Four, sides: Array, side: int) -> Four:
+    """From the next two nodes inward."""
+    d1, u1, v1, p1 = near
+    d2, u2, v2, p2 = far
+    d, u, v, p = _level(d1, d2), _level(u1, u2), _level(v1, v2), _level(p1, p2)
+    if (sides[side, KIND] == WALL) | (side < 2):  # the table has 0 for the velocity across a wall
+        u = sides[side, U]
+    if (sides[side, KIND] == WALL) | (side >= 2):
+        v = sides[side, V]
+    if sides[side, SOUND] > 0.0:
+        d = sides[side, SOUND] / p
+    return d, u, v, p
 
 
 @formula
 def fill_node(w: Array, line: int, length: int, sides: Array, axis: int, end: int) -> None:
     """The first (`end` 0) or last (1) node of a row (`axis` 0) or column (1) of `length` nodes."""
-    side = sides[2 * axis + end]
+    side = 2 * axis + end
     j, i = at(line, end * (length - 1), axis)
     dj, di = at(0, 1 - 2 * end, axis)
-    if side[KIND] == PERIODIC:
-        for field in range(PRIMITIVES):
-            w[field, j, i] = w[field, j + dj * (length - 2), i + di * (length - 2)]
-    elif side[KIND] != HALO:
-        for field in range(PRIMITIVES):  # no slope across the wall, to second order
-            near = w[field, j + dj, i + di]
-            w[field, j, i] = near + (near - w[field, j + 2 * dj, i + 2 * di]) / 3.0
-        w[U + axis, j, i] = 0.0
-        if side[KIND] == WALL:
-            w[V - axis, j, i] = side[V - axis]
-        if side[SOUND] > 0.0:
-            w[D, j, i] = side[SOUND] / w[P, j, i]
+    if sides[side, KIND] == PERIODIC:
+        set_four(w, j, i, four_at(w, j + dj * (length - 2), i + di * (length - 2)))
+    elif sides[side, KIND] != HALO:
+        near, far = four_at(w, j + dj, i + di), four_at(w, j + 2 * dj, i + 2 * di)
+        set_four(w, j, i, wall_node(near, far, sides, side))
 
 
 @formula

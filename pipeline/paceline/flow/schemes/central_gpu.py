@@ -1,15 +1,28 @@
-"""The central scheme's loops on a GPU."""
+"""The central scheme's loops on a GPU.
 
-import numpy as np
+One step a pass would be bound by memory. So a warp marches up a strip of columns and takes several steps as
+it goes, each a row behind the last. A thread keeps two rows of each step in registers, and has its neighbours
+from the lanes beside it. Each step spoils one more lane at each side, so strips overlap. Walls are worked
+out on the way, and reach memory only after the last pass.
+"""
+
+from typing import Any
+
 from cupyx import jit
 
-from paceline.flow.schemes.central import fill_node, next_node
-from paceline.flow.schemes.fields import Buffers, set_four
-from paceline.flow.schemes.gpu import across, blocks, fill_lines, int32
+from paceline.flow.schemes.central import Weights, fill_node, next_node, wall_node, weights_of
+from paceline.flow.schemes.fields import Buffers, Four, U, V, four_at, set_four
+from paceline.flow.schemes.gpu import ALL_LANES, WARP, across, blocks, fill_lines, from_lane, int32
+from paceline.flow.schemes.sides import HALO, KIND, PERIODIC
 from paceline.runtime.arrays import Array
-from paceline.runtime.kernels import gpu_kernel
+from paceline.runtime.kernels import formula, gpu_kernel
 
-PATCH_COLUMNS, PATCH_ROWS = 64, 2  # the threads of one block
+PASS_STEPS = 4
+STRIP = WARP - 2 * PASS_STEPS
+LONGEST_MARCH = 128
+
+# The rows beside the bottom and top walls; whether the warp has a wall; the way inward from a lane on one.
+Walls = tuple[int, int, bool, int]
 
 
 def fill(buffers: Buffers) -> None:
@@ -18,15 +31,19 @@ def fill(buffers: Buffers) -> None:
 
 def run(buffers: Buffers, steps: int) -> None:
     w, spare, _, _, sides, dt, constants = buffers
-    rows, columns = (int32(size) for size in w.shape[1:])
-    patches = blocks(w.shape[1] - 2, 2 * PATCH_ROWS) * blocks(w.shape[2], PATCH_COLUMNS)
-    kernel = gpu_kernel(_update_nodes)[patches, (PATCH_COLUMNS, PATCH_ROWS)]
-    for _ in range(steps):
-        kernel(w, spare, rows, columns, dt, *constants, 1 / constants[0])
-        fill_lines(gpu_kernel(_fill_nodes), spare, sides)
+    _, rows, columns = w.shape
+    warps = blocks(columns - 2, STRIP)
+    # Longer marches repeat fewer rows, but occupy fewer warps.
+    march = min(max(rows * warps // 2048, 2), LONGEST_MARCH)
+    # With one warp a block, the compiler sees that its branches never split a warp.
+    kernel = gpu_kernel(_take_steps)[(warps, blocks(rows - 2, march)), WARP]
+    for taken in range(0, steps, PASS_STEPS):
+        counts = map(int32, (rows, columns, march, min(steps - taken, PASS_STEPS)))
+        kernel(w, spare, sides, dt, *counts, *weights_of(constants))
         w, spare = spare, w
-    if steps % 2:
+    if w is not buffers.w:
         spare[...] = w
+    fill(buffers)
 
 
 def _fill_nodes(w: Array, sides: Array, axis: int, lines: int, length: int) -> None:
@@ -35,27 +52,101 @@ def _fill_nodes(w: Array, sides: Array, axis: int, lines: int, length: int) -> N
             fill_node(w, across(), length, sides, axis, end)
 
 
-def _update_nodes(
+@formula
+def _is_wall(sides: Array, side: int) -> Any:
+    return (sides[side, KIND] != HALO) & (sides[side, KIND] != PERIODIC)
+
+
+@formula
+def _stored_at(index: int, count: int, periodic: bool) -> int:
+    """Where to read a row or column that may lie beyond the array."""
+    if periodic:
+        index = 1 + (index - 1 + PASS_STEPS * (count - 2)) % (count - 2)
+    return 0 if index < 0 else index if index < count else count - 1
+
+
+@formula
+def _twist(rise: float, lane: int) -> Any:
+    return jit.shfl_sync(ALL_LANES, rise, lane + 1) - jit.shfl_sync(ALL_LANES, rise, lane - 1)
+
+
+@formula
+def _with_walls(row: Four, walls: Walls, sides: Array) -> Four:
+    lane, has_wall, inward = int32(jit.threadIdx.x), walls[2], walls[3]
+    if has_wall:
+        near, far = from_lane(row, lane + inward), from_lane(row, lane + 2 * inward)
+        if inward != 0:
+            return wall_node(near, far, sides, (1 - inward) >> 1)
+    return row
+
+
+@formula
+def _next_row(
+    south: Four, here: Four, north: Four, j: int, walls: Walls, sides: Array, dt: float, weights: Weights
+) -> Four:
+    """Row j a step later."""
+    lane = int32(jit.threadIdx.x)
+    if j == walls[0]:
+        south = wall_node(here, north, sides, 2)
+    if j == walls[1]:
+        north = wall_node(here, south, sides, 3)
+    twists = _twist(north[U] - south[U], lane), _twist(north[V] - south[V], lane)
+    return next_node(
+        here, from_lane(here, lane - 1), from_lane(here, lane + 1), south, north, twists, dt, weights
+    )
+
+
+def _take_steps(
     w: Array,
     out: Array,
+    sides: Array,
+    step: Array,
     rows: int,
     columns: int,
-    step: Array,
-    gamma: float,
-    viscosity: float,
-    conduction: float,
-    over_dx: float,
-    over_dy: float,
-    over_gamma: float,
-) -> None:
-    across = (np.uint32(columns) + PATCH_COLUMNS - 1) // PATCH_COLUMNS
-    j = 1 + 2 * int32(jit.blockIdx.x // across * PATCH_ROWS + jit.threadIdx.y)
-    i = int32(jit.blockIdx.x % across * PATCH_COLUMNS + jit.threadIdx.x)
-    if i > 0 and i < columns - 1 and j < rows - 1:
-        gas, dt = (gamma, viscosity, conduction), step[0]
-        # Two nodes, both read before either is written, keep more loads under way. The last pair may overlap.
-        j = j if j < rows - 2 else rows - 3
-        lower = next_node(w, j, i, dt, gas, over_dx, over_dy, over_gamma)
-        upper = next_node(w, j + 1, i, dt, gas, over_dx, over_dy, over_gamma)
-        set_four(out, j, i, lower)
-        set_four(out, j + 1, i, upper)
+    march: int,
+    steps: int,
+    # The weights, one by one: so they need no registers.
+    w0: float, w1: float, w2: float, w3: float, w4: float, w5: float, w6: float,
+    w7: float, w8: float, w9: float, w10: float, w11: float, w12: float,
+) -> None:  # fmt: skip
+    dt, weights = step[0], (w0, w1, w2, w3, w4, w5, w6, w7, w8, w9, w10, w11, w12)
+    lane, start = int32(jit.threadIdx.x), 1 - PASS_STEPS + int32(jit.blockIdx.x) * STRIP
+    column, bottom = start + lane, 1 + int32(jit.blockIdx.y) * march
+    top = bottom + march if bottom + march < rows - 1 else rows - 1
+    writes = (lane >= PASS_STEPS) & (lane < WARP - PASS_STEPS) & (column < columns - 1)
+    left, right = _is_wall(sides, 0), _is_wall(sides, 1)
+    walls = (
+        int32(1) if _is_wall(sides, 2) else -rows - 2 * PASS_STEPS,
+        rows - 2 if _is_wall(sides, 3) else -rows - 2 * PASS_STEPS,
+        (left & (start <= 0)) | (right & (start + WARP >= columns)),
+        int32(left & (column == 0)) - int32(right & (column == columns - 1)),
+    )
+    wraps = sides[2, KIND] == PERIODIC
+    i, row = (
+        _stored_at(column, columns, sides[0, KIND] == PERIODIC),
+        _stored_at(bottom - PASS_STEPS, rows, wraps),
+    )
+    ahead = four_at(w, row, i)
+    south0, here0, south1, here1 = ahead, ahead, ahead, ahead  # only the type matters
+    south2, here2, south3, here3 = ahead, ahead, ahead, ahead
+    for front in range(bottom - PASS_STEPS, top + PASS_STEPS, 3):
+        for turn in jit.range(3, unroll=True):  # after three rows, each register has its first role again
+            j, north0 = front + turn, _with_walls(ahead, walls, sides)
+            row += int32((j >= 0) | wraps)
+            if row >= rows - int32(wraps):
+                row = int32(1) if wraps else rows - 1
+            ahead = four_at(w, row, i)  # a row early, so that it arrives meanwhile
+            north1 = _next_row(south0, here0, north0, j - 1, walls, sides, dt, weights)
+            north1, north2 = _with_walls(north1, walls, sides), here1
+            if steps > 1:
+                north2 = _next_row(south1, here1, north1, j - 2, walls, sides, dt, weights)
+            north2, north3 = _with_walls(north2, walls, sides), here2
+            if steps > 2:
+                north3 = _next_row(south2, here2, north2, j - 3, walls, sides, dt, weights)
+            north3, done = _with_walls(north3, walls, sides), here3
+            if steps > 3:
+                done = _next_row(south3, here3, north3, j - 4, walls, sides, dt, weights)
+            if writes & (j - PASS_STEPS >= bottom) & (j - PASS_STEPS < top):
+                set_four(out, j - PASS_STEPS, column, done)
+            south0, south1, south2, south3 = here0, here1, here2, here3
+            here0, here1, here2, here3 = north0, north1, north2, north3

@@ -92,3 +92,14 @@ def _watch(
             peaks[row, i] = max(
                 peaks[row, i], RATE(w, j, left + i, (gamma, viscosity, conduction), over_dx, over_dy)
             )
+
+
+@formula
+def from_lane(values: Four, lane: int) -> Four:
+    first, second, third, fourth = values
+    return (
+        jit.shfl_sync(ALL_LANES, first, lane),
+        jit.shfl_sync(ALL_LANES, second, lane),
+        jit.shfl_sync(ALL_LANES, third, lane),
+        jit.shfl_sync(ALL_LANES, fourth, lane),
+    )
