@@ -50,7 +50,7 @@ def _twist(w: Array, field: int, j: int, i: int) -> Any:
 
 @formula
 def _node_row(w: Array, out: Array, j: int, left: int, right: int, dt: float, weights: Weights) -> None:
-    start = np.int64(np.uint32(left - 1))  # an index that might be negative keeps a loop from vectorising
+    start = int(np.uint32(left - 1))  # an index that might be negative keeps a loop from vectorising
     for offset in range(right - left):
         i = start + offset + 1
         twists = _twist(w, U, j, i), _twist(w, V, j, i)
