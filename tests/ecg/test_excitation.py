@@ -4,30 +4,40 @@ import pytest
 from harness import assert_at_most
 from paceline.ecg import load_case
 from paceline.ecg.anatomy.lattice import Lattice
+from paceline.ecg.body import Body
 from paceline.ecg.case import Restitution
+from paceline.ecg.excitation import spreading
 from paceline.ecg.excitation.action_potential import PLATEAU_SHARE, UPSTROKE_MS
 from paceline.ecg.excitation.conduction import excite
-from paceline.ecg.excitation.muscle import Muscle, Tissue
+from paceline.ecg.excitation.muscle import Muscle
+from paceline.ecg.excitation.tissue import Tissue
 from paceline.ecg.potentials import windows
 
+RESTITUTION = Restitution(shortening=0.45, recovery_ms=100)
 
-def muscle_in(mask, fibre=(1, 0, 0), along=0.6, across=0.24, apd_ms=300, chamber=None, end_ms=1200):
+
+def tissue_in(mask, fibre=(1, 0, 0), across=0.24, apd_ms=300, chamber=None):
     lattice, _ = Lattice.sample(mask.astype(np.uint8), np.zeros(3), 1.5)
-    same = np.ones(len(lattice.sites))
-    fibres = np.outer(same, fibre / np.linalg.norm(fibre))
+    same = np.ones(len(lattice.sites), np.float32)
+    fibres = np.outer(same, fibre / np.linalg.norm(fibre)).astype(np.float32)
     chambers = chamber(lattice.positions) if chamber else same == 0
-    tissue = Tissue(chambers, same == 0, fibres, along * same, across * same, apd_ms * same, same)
-    return lattice.positions, Muscle(
-        lattice, tissue, Restitution(shortening=0.45, recovery_ms=100), [], end_ms
-    )
+    return lattice, Tissue(chambers, same == 0, fibres, 0.6 * same, across * same, apd_ms * same, same)
+
+
+def muscle_in(mask, *given, end_ms=1200, **named):
+    lattice, tissue = tissue_in(mask, *given, **named)
+    return lattice.positions, Muscle(lattice, tissue, RESTITUTION, [], end_ms)
+
+
+def cell_nearest(positions, point):
+    return int(np.linalg.norm(positions - point, axis=1).argmin())
 
 
 def pace(muscle, positions, stimuli):
     for point, time_ms in stimuli:
         muscle.advance(time_ms)
-        muscle.stimulate(int(np.linalg.norm(positions - point, axis=1).argmin()), time_ms)
-    muscle.advance(np.inf)
-    return muscle.activations
+        muscle.stimulate(cell_nearest(positions, point), time_ms)
+    return muscle.finish()
 
 
 @pytest.mark.parametrize("across", [0.6, 0.24, 0.205])
@@ -73,6 +83,68 @@ def test_one_way_block_in_a_ring_starts_a_wave_that_keeps_circling():
     time_ms = pace(muscle, positions, [((85, 45, 2), 0), ((45, 85, 2), 304)]).time_ms
     laps = np.diff(time_ms[2:6, 0])
     assert laps == pytest.approx(2 * np.pi * 37.5 / 0.6, rel=0.03)
+
+
+def count_copies(monkeypatch):
+    copies, fire = [], spreading.Spreading.fire
+    monkeypatch.setattr(spreading.Spreading, "fire", lambda *given: copies.append(fire(*given)))
+    return copies
+
+
+def assert_same(found, expected):
+    np.testing.assert_allclose(found.time_ms, expected.time_ms, rtol=2e-7)  # one rounding to float32
+    np.testing.assert_allclose(found.duration_ms, expected.duration_ms, rtol=2e-7)
+
+
+@pytest.mark.parametrize(("name", "least"), [("svt", 6), ("wpw", 3), ("pvc", 3)])
+def test_copied_waves_are_those_that_spreading_gives(name, least, monkeypatch):
+    case, copies = load_case(name, spacing_mm=2.5, duration_ms=2000), count_copies(monkeypatch)
+    heart = Body(case).heart
+    found = excite(heart, case)
+    assert len(copies) >= least
+    copies.clear()
+    monkeypatch.setattr("paceline.ecg.excitation.muscle.KEPT_COURSES", 0)
+    assert_same(found, excite(heart, case))
+    assert not copies
+
+
+@pytest.mark.parametrize("apd_ms", [50, 120, 300])
+def test_a_wave_that_strays_from_its_course_is_spread_after_all(apd_ms, monkeypatch):
+    """Its second stimulus is late, missing or elsewhere, or it comes while some cells are refractory."""
+    random, stimuli, time_ms = np.random.default_rng(apd_ms), [], 0.1
+    for _ in range(150):
+        stimuli.append(((0, 4, 4), time_ms))
+        point, delay_ms = [(30, 4, 4), (9, 4, 4)][random.random() < 0.1], random.choice([20.3] * 5 + [9, 70])
+        stimuli += [(point, time_ms + delay_ms)] * (random.random() < 0.9)
+        time_ms += 71 + apd_ms * random.choice([0.2, 0.5, 0.7, 1, 2, 2])
+
+    def run():
+        lattice, tissue = tissue_in(np.ones((40, 8, 8)), across=0.4, apd_ms=apd_ms)
+        muscle = Muscle(lattice, tissue, RESTITUTION, list(range(0, len(lattice.sites), 50)), time_ms)
+        reports = []
+        for point, moment_ms in stimuli:
+            while fired := muscle.advance(moment_ms):
+                reports += fired
+            muscle.stimulate(cell_nearest(lattice.positions, point), moment_ms)
+        return muscle.finish(), np.array(sorted(reports, key=lambda report: report[::-1]))
+
+    copies = count_copies(monkeypatch)
+    found, reports = run()
+    assert len(copies) > 10
+    monkeypatch.setattr("paceline.ecg.excitation.muscle.KEPT_COURSES", 0)
+    expected, expected_reports = run()
+    assert_same(found, expected)
+    np.testing.assert_allclose(reports, expected_reports, rtol=1e-12)
+
+
+def test_threads_change_no_bit(subject, monkeypatch):
+    case = load_case("vt", duration_ms=900)
+    monkeypatch.setattr(spreading, "CPU_COUNT", 1)
+    alone = excite(subject.heart, case)
+    monkeypatch.setattr(spreading, "CPU_COUNT", 5)
+    monkeypatch.setattr(spreading, "THREAD_CELLS", 40)
+    shared = excite(subject.heart, case)
+    assert np.array_equal(shared[:2], alone[:2])
 
 
 def test_a_window_lists_the_beats_under_way_in_each_cluster(subject, monkeypatch):

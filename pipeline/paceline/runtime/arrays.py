@@ -5,13 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
-from dask.system import CPU_COUNT
+from dask.system import CPU_COUNT as CPU_COUNT
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 Array = NDArray[Any]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+SLAB = 2**17
 
 
 def unit(vectors: Array) -> Array:
@@ -24,6 +26,12 @@ def on_all_cores(function: Callable[[Item], Result], items: Iterable[Item]) -> l
     """`map` in threads, for set-up work that releases the GIL."""
     with threadpool_limits(1), ThreadPoolExecutor(CPU_COUNT) as pool:
         return list(pool.map(function, items))
+
+
+def in_slabs(function: Callable[[slice], Result], count: int) -> list[Result]:
+    """`function` of each slab of `count` items. The slabs do not depend on the number of cores."""
+    slabs = [slice(start, start + SLAB) for start in range(0, count, SLAB)]
+    return on_all_cores(function, slabs) if len(slabs) > 1 else [function(slice(None))]
 
 
 def resample(times: Array, columns: Array, new_times: Array) -> Array:

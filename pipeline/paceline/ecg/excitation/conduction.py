@@ -69,11 +69,11 @@ def excite(heart: Heart, case: Case) -> Activations:
         focus = min(foci, key=lambda focus: focus.due_ms)
         time_ms = min(focus.due_ms, arrivals[0][0])
         if fired := muscle.advance(time_ms):
-            for cell, fired_ms in fired:
+            for fired_ms, cell in fired:
                 conduct(cell, fired_ms)
             continue
         if time_ms >= case.duration_ms:
-            return muscle.activations
+            return muscle.finish()
         if time_ms == focus.due_ms:
             junction = focus.junction
             focus.fire()

@@ -1,10 +1,11 @@
 """The properties of each cell: those of its chamber, changed by the regions that hold it."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from paceline.ecg.anatomy.heart import Heart
 from paceline.ecg.case import Case
-from paceline.ecg.excitation.muscle import Tissue
 from paceline.ecg.excitation.regions import cells_in
 from paceline.runtime.arrays import Array
 
@@ -16,6 +17,19 @@ ISCHAEMIC_AMPLITUDE_LOSS = 0.35
 # However many regions overlap. A shorter action potential would begin to fall before it has risen.
 SLOWEST_M_S, FASTEST_M_S = 0.01, 5
 SHORTEST_APD_MS = 50
+
+
+@dataclass(frozen=True)
+class Tissue:
+    """The properties of each cell."""
+
+    chamber: Array  # waves pass only between cells with the same number
+    layer: Array  # and skip over cells only within one layer
+    fibre: Array
+    fibre_speed_m_s: Array
+    cross_speed_m_s: Array
+    apd_ms: Array  # action potential duration after a long rest
+    amplitude: Array  # of the action potential, as a share of the normal one. Scar has 0, and never fires
 
 
 def build_tissue(heart: Heart, case: Case) -> Tissue:
