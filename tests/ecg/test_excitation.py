@@ -112,11 +112,11 @@ def test_copied_waves_are_those_that_spreading_gives(name, least, monkeypatch):
 def test_a_wave_that_strays_from_its_course_is_spread_after_all(apd_ms, monkeypatch):
     """Its second stimulus is late, missing or elsewhere, or it comes while some cells are refractory."""
     random, stimuli, time_ms = np.random.default_rng(apd_ms), [], 0.1
-    for _ in range(150):
+    for _ in range(200):
         stimuli.append(((0, 4, 4), time_ms))
         point, delay_ms = [(30, 4, 4), (9, 4, 4)][random.random() < 0.1], random.choice([20.3] * 5 + [9, 70])
         stimuli += [(point, time_ms + delay_ms)] * (random.random() < 0.9)
-        time_ms += 71 + apd_ms * random.choice([0.2, 0.5, 0.7, 1, 2, 2])
+        time_ms += 71 + apd_ms * random.choice([0.2, 0.5, 0.7, 1, 3, 3, 3])
 
     def run():
         lattice, tissue = tissue_in(np.ones((40, 8, 8)), across=0.4, apd_ms=apd_ms)

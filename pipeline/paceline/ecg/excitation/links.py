@@ -59,7 +59,7 @@ def build_links(lattice: Lattice, tissue: Tissue) -> Links:
     fastest_m_s[:, :NEIGHBOURS] = np.repeat(fastest.max(axis=1), 2)[:, None]  # these reach the other layer
     return Links(
         lattice.sites,
-        lattice.cell_at,
+        lattice.cell_at.view(np.uint32),  # a signed index costs a test for counting from the end
         lattice.site_steps,
         np.array([*lattice.steps_mm.T, length_mm**2], np.float32),
         kind,

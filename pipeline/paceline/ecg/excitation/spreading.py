@@ -54,7 +54,7 @@ class Spreading:
 
     def run(self, until_ms: float) -> list[tuple[float, int]]:
         """To `until_ms`, or until watched cells fire. Returns when they did, and which, in order."""
-        cells, watched = self.cells, []
+        cells, watched = self.cells, list[int]()
         while self._now_ms < until_ms and not watched:
             self._now_ms, count, full = wavelets.spread(
                 self.links, cells, self._record, self._firing, self._now_ms, until_ms, 2 * THREAD_CELLS
@@ -90,7 +90,7 @@ class Spreading:
         self._resize_record(len(self._record.time_ms) * 9 // 8 + 1)
 
     def _resize_record(self, beats: int) -> None:
-        """In place, so that the largest arrays of a long run never exist twice. Nothing has a view of them."""
+        """In place, so that the largest arrays of a long run never exist twice. They have no views."""
         for values, unfired in zip(self._record, (inf, 1), strict=True):
             before = len(values)
             values.resize((beats, values.shape[1]), refcheck=False)

@@ -108,11 +108,11 @@ def _send(links: Links, cells: Cells, cell: int, start: int, stop: int, scratch:
     count = 0
     for step in range(LINKS):
         steps[np.uint32(count)] = step
-        count += soonest_ms[step] < cells.due_ms[np.uint32(links.cell_at[targets[step]])]
+        count += soonest_ms[step] < cells.due_ms[links.cell_at[targets[step]]]
     kept = 0
     for i in range(count):
         step = steps[i]
-        other = np.uint32(links.cell_at[targets[step]])
+        other = links.cell_at[targets[step]]
         arrival = now + (own_ms[step] + travel_ms(links.metric, other, links.steps_mm, step)) / 2
         others[np.uint32(kept)], soonest_ms[np.uint32(kept)] = other, arrival
         kept += arrival < cells.due_ms[other]
