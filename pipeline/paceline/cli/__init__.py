@@ -1,5 +1,6 @@
 """The `paceline` command. Its modules import the product inside their functions, so that --help is quick."""
 
+import gc
 import io
 import logging
 import sys
@@ -21,6 +22,13 @@ def _is_news(record: logging.LogRecord) -> bool:
 
 
 class _Commands(click.Group):
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        """The whole life of the process."""
+        try:
+            return super().__call__(*arguments, **options)
+        finally:
+            gc.freeze()  # or Python would search every object for garbage, several times, as it exits
+
     def invoke(self, ctx: click.Context) -> Any:
         warnings.formatwarning = lambda message, *_, **__: printable(f"Warning: {message}\n")
         if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot encode every name

@@ -1,19 +1,22 @@
 """Choosing and running a case."""
 
 import contextlib
-import importlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from paceline.cli.loading import import_quickly, importing_meanwhile
 from paceline.cli.results import draw, echo_lines
 from paceline.runtime.errors import InputError, RunError
 from paceline.scheduling.policies import DEFAULT_POLICY, POLICIES
 
 if TYPE_CHECKING:
     import xarray as xr
+
+# In the order of need: by xarray for its first variable, by the summary, and by the picture.
+_NEEDED_LATER = {"ecg": ["dask.array", "scipy.signal", "matplotlib.figure"], "flow": ["matplotlib.figure"]}
 
 
 def _run_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -46,15 +49,19 @@ def _run(
     scheduler: str | None,
     **options: Any,
 ) -> "xr.Dataset":
-    from paceline.results import summary_lines
+    package = import_quickly(f"paceline.{simulation}")
     from paceline.runtime.case_text import parse_setting
     from paceline.runtime.connection import connect
 
-    package = importlib.import_module(f"paceline.{simulation}")
     loaded = package.load_case(case, **dict(map(parse_setting, settings)))
     store = output or Path(f"{Path(case).stem}.zarr")
-    with connect(scheduler) if scheduler else contextlib.nullcontext() as client:
+    with (
+        connect(scheduler) if scheduler else contextlib.nullcontext() as client,
+        importing_meanwhile(_NEEDED_LATER[simulation]),
+    ):
         result: xr.Dataset = getattr(package, call)(loaded, store=store, client=client, **options)
+    from paceline.results import summary_lines
+
     echo_lines([*summary_lines(result), ("Wrote", f"{store} and {draw(result, store)}")])
     return result
 

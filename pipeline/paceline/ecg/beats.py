@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage, signal
+import scipy  # its `signal` is slow to import, and then loads on first use
+from scipy import ndimage
 
 from paceline.runtime.arrays import Array
 
@@ -51,7 +52,7 @@ def velocity(ecg_mv: Array, smoothing_ms: float) -> Array:
 
 def find_beats(ecg_mv: Array) -> Beats | None:
     sharpness = _sharpness(ecg_mv)
-    peaks, _ = signal.find_peaks(sharpness, height=FAINTEST_QRS_MV, distance=SHORTEST_RR_MS)
+    peaks, _ = scipy.signal.find_peaks(sharpness, height=FAINTEST_QRS_MV, distance=SHORTEST_RR_MS)
     # A T wave follows its complex closely, and is blunter.
     peaks = peaks[sharpness[peaks] > 0.4 * ndimage.maximum_filter1d(sharpness, 901)[peaks]]
     whole = (peaks >= _HALF_MS // 2) & (peaks < len(ecg_mv) - _HALF_MS)

@@ -16,10 +16,9 @@ from paceline.ecg.tasks import WindowJobs
 from paceline.runtime.cache import fingerprint
 from paceline.runtime.cluster import DeviceChoice, open_cluster
 from paceline.runtime.progress import Steps
-from paceline.runtime.schedules import KEPT_TASKS, schedule_variables
+from paceline.runtime.schedules import record_for, schedule_variables
 from paceline.runtime.store import StorePath, open_sink
 from paceline.scheduling.policies import DEFAULT_POLICY
-from paceline.scheduling.recording import record
 
 # A longer run is cut into jobs of this many windows, which bounds its memory and what an interruption loses.
 JOB_WINDOWS = 4096
@@ -59,7 +58,7 @@ def simulate(
             jobs.share(windows)
         with steps.step("saving"):
             done = sink.begin(fixed_variables(case, subject, windows))
-        with record(cluster.client, KEPT_TASKS) as schedule:
+        with record_for(store, cluster.client) as schedule:
             # Jobs are whole numbers of tasks, so that a resumed run has the same tasks as an undisturbed one.
             per_task = case.windows_per_task
             length = JOB_WINDOWS if per_task == "auto" else math.ceil(JOB_WINDOWS / per_task) * per_task

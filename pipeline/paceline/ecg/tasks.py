@@ -1,6 +1,7 @@
 """Windows as Dask tasks, each with the cost that its dipoles predict."""
 
 import time
+import uuid
 import warnings
 import weakref
 from collections.abc import Callable
@@ -24,6 +25,7 @@ WINDOW_OVERHEAD_DIPOLES = 5000  # what a window without dipoles costs its worker
 
 _on_gpus: weakref.WeakKeyDictionary[Windows, dict[int, Solver]] = weakref.WeakKeyDictionary()
 _off_gpus: weakref.WeakSet[Windows] = weakref.WeakSet()  # those on which a GPU has failed
+_in_this_process: weakref.WeakValueDictionary[str, Windows] = weakref.WeakValueDictionary()
 
 
 class Computed(NamedTuple):
@@ -75,46 +77,60 @@ def _solver_on(gpu: int, windows: Windows) -> Solver:
 
 
 def _warm_up(device: DeviceChoice) -> None:
-    for try_gpu in {False, device != "cpu" and gpus_of(get_worker()) > 0}:
-        _compute(range(1), sample_windows(), try_gpu, needs_gpu=try_gpu and device == "gpu")
+    _compute(range(1), sample_windows(), try_gpu=False, needs_gpu=False)
+    _upload(device, sample_windows())
 
 
-def _identity(windows: Windows) -> Windows:
-    return windows
+def _upload(device: DeviceChoice, windows: Windows) -> None:
+    """Before any window's task: its time would teach the scheduler that the GPU is slow."""
+    if device != "cpu" and gpus_of(get_worker()):
+        _compute(range(1), windows, try_gpu=True, needs_gpu=device == "gpu")
+
+
+def _receive(windows: Windows | str) -> Windows:
+    return _in_this_process[windows] if isinstance(windows, str) else windows
 
 
 class WindowJobs:
     """Has the workers compile their kernels at once, while the client is still preparing the heart."""
 
     def __init__(self, cluster: Cluster) -> None:
-        self._client, workers, use_gpu = cluster.client, list(cluster.reports), cluster.device != "cpu"
-        self._first_worker, self._needs_gpu = workers[0], cluster.device == "gpu"
+        self._cluster, self._client, workers = cluster, cluster.client, list(cluster.reports)
+        self._needs_gpu = cluster.device == "gpu"
         self._annotations: dict[str, object] = {
             "policy": cluster.policy,
-            "use_gpu": use_gpu,
+            "use_gpu": cluster.device != "cpu",
             "restartable": True,
         }
         if self._needs_gpu:  # on the workers whose GPU is known to work, for as long as any remains
             self._annotations |= {"resources": {GPU: 1}, "workers": workers, "allow_other_workers": True}
         self._warming = [self._submit_near(worker, _warm_up, cluster.device) for worker in workers]
 
-    def _submit_near(self, worker: str, function: Callable[[Any], Any], argument: object) -> Future[Any]:
+    def _submit_near(self, worker: str, function: Callable[..., Any], *arguments: object) -> Future[Any]:
         # With a cost, as Dask alone leaves such a task parked for good if it once finds no worker at all.
         with dask.annotate(cost=0, use_gpu=False):
             future: Future[Any] = self._client.submit(
-                function, argument, workers=[worker], allow_other_workers=True, pure=False
+                function, *arguments, workers=[worker], allow_other_workers=True, pure=False
             )
         return future
 
     def share(self, windows: Windows) -> None:
+        cluster, name = self._cluster, uuid.uuid4().hex
+        self._kept = _in_this_process[name] = windows  # for a worker that needs no copy
         # As a task, not by scatter: the scheduler keeps it, so losing every worker loses nothing.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            self._windows = self._submit_near(self._first_worker, _identity, windows)
+            self._windows = self._submit_near(
+                next(iter(cluster.reports)), _receive, name if cluster.is_own else windows
+            )
         self._dipoles = windows.dipoles
         self._client.gather(self._warming)
         if error := self._windows.exception():  # waits, without fetching the result
             raise error
+        with_gpus = [worker for worker, report in cluster.reports.items() if report.gpus.names]
+        self._client.gather(
+            [self._submit_near(each, _upload, cluster.device, self._windows) for each in with_gpus]
+        )
 
     def compute(self, numbers: range, per_task: Fusing, advance: Callable[[int], None]) -> list[Computed]:
         """One job for these windows. The results come in their order."""

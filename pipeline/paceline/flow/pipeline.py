@@ -20,10 +20,9 @@ from paceline.runtime.cache import fingerprint
 from paceline.runtime.cases import as_json
 from paceline.runtime.cluster import DeviceChoice, open_cluster, watched
 from paceline.runtime.progress import Steps
-from paceline.runtime.schedules import KEPT_TASKS, schedule_variables
+from paceline.runtime.schedules import record_for, schedule_variables
 from paceline.runtime.store import Sink, StorePath, open_sink
 from paceline.scheduling.policies import DEFAULT_POLICY
-from paceline.scheduling.recording import record
 
 
 def layers(
@@ -92,7 +91,7 @@ def simulate(
                 run.reach(first)
         try:
             with (
-                record(cluster.client, KEPT_TASKS) as schedule,
+                record_for(store, cluster.client) as schedule,
                 timer.step("stepping", case.end_time, fixed.time.values[first]) as report,
             ):
                 _write_frames(case, run, sink, first + 1, report)

@@ -18,7 +18,7 @@ from distributed.comm.core import CommClosedError
 from distributed.system import MEMORY_LIMIT
 
 import paceline
-from paceline.runtime.connection import WAIT_SECONDS, naming_a_lost_scheduler
+from paceline.runtime.connection import WAIT_SECONDS, has_lost_scheduler, naming_a_lost_scheduler
 from paceline.runtime.devices import Gpus, find_gpus
 from paceline.runtime.errors import InputError, RunError
 from paceline.runtime.supervisor import GAVE_UP, no_workers_message, patience, supervised
@@ -47,21 +47,23 @@ class Cluster(NamedTuple):
     device: DeviceChoice
     policy: str
     reports: dict[str, WorkerReport]  # by address, those with a working GPU first; for "gpu", only those
+    passed_over: frozenset[str] = frozenset()  # the others that answered
+    is_own: bool = False  # its only worker is this process
 
     def again(self) -> "Cluster":
         """As it is now. If all its workers are gone, it waits for one."""
         needs_gpu, deadline = self.device == "gpu", time.monotonic() + patience()[1]
-        while not (self._workers() and (reports := _check_workers(self.client, self.device))):
+        while not (self._workers() and (cluster := _surveyed(self)).reports):
             if time.monotonic() > deadline:
                 raise RunError(f"{no_workers_message(needs_gpu)}; the same command resumes the run")
             time.sleep(0.2)
-        return self._replace(reports=reports)
+        return cluster
 
     def has_grown(self) -> bool:
-        return not self._workers() <= self.reports.keys()
+        return not self._workers() <= self.reports.keys() | self.passed_over
 
     def _workers(self) -> set[str]:
-        if self.client.status != "running" or not (known := self.client.scheduler_info(n_workers=-1)):
+        if has_lost_scheduler(self.client) or not (known := self.client.scheduler_info(n_workers=-1)):
             raise CommClosedError("the scheduler does not answer")
         workers = known["workers"]
         return {
@@ -84,6 +86,7 @@ def open_cluster(
         if client is None:
             with contextlib.suppress(ValueError):
                 client = get_client()
+        is_own = client is None
         if client is None:
             gpus = Gpus({}) if device == "cpu" and not lasting else find_gpus()
             if device == "gpu" and not gpus.names:
@@ -92,9 +95,9 @@ def open_cluster(
         with naming_a_lost_scheduler(client):
             _install(client)
         with watched(client, device):
-            if not (reports := _check_workers(client, device)):
+            if not (cluster := _surveyed(Cluster(client, device, policy, {}, is_own=is_own))).reports:
                 raise _no_workers()
-            yield Cluster(client, device, policy, reports)
+            yield cluster
 
 
 @contextlib.contextmanager
@@ -110,10 +113,7 @@ def watched(client: Client, device: DeviceChoice) -> Iterator[None]:
 
 def is_final(error: Exception, client: Client) -> bool:
     """Whether it is no use to compute again what was lost."""
-    return client.status != "running" or getattr(error, "reason", None) in (
-        GAVE_UP,
-        "scheduler-connection-lost",
-    )
+    return getattr(error, "reason", None) == GAVE_UP or has_lost_scheduler(client, error)
 
 
 def check_version(version: str) -> None:
@@ -191,9 +191,10 @@ def _install(client: Client) -> None:
         raise InputError(f"the scheduler cannot run the plugin ({error}): install paceline there") from error
 
 
-def _check_workers(client: Client, device: DeviceChoice) -> dict[str, WorkerReport]:
-    reports = {}
-    for address, report in survey(client, probe_gpus=device != "cpu").items():
+def _surveyed(cluster: Cluster) -> Cluster:
+    """With the reports of its present workers, which must be able to run paceline."""
+    device, reports = cluster.device, {}
+    for address, report in survey(cluster.client, probe_gpus=device != "cpu").items():
         if isinstance(report, OSError):  # it has just gone
             continue
         if isinstance(report, Exception) or fault_of(report):
@@ -213,4 +214,5 @@ def _check_workers(client: Client, device: DeviceChoice) -> dict[str, WorkerRepo
         )
     for problem in broken:
         warnings.warn(f"going on without a GPU: {problem}", stacklevel=1)
-    return working if device == "gpu" else working | reports
+    usable = working if device == "gpu" else working | reports
+    return cluster._replace(reports=usable, passed_over=frozenset(reports.keys() - usable.keys()))

@@ -27,7 +27,7 @@ def connect(address: str) -> Iterator[Client]:
         ) from error
 
     def while_connected(_: logging.LogRecord) -> bool:
-        return bool(client.status == "running")
+        return not has_lost_scheduler(client)
 
     with contextlib.ExitStack() as stack:
         for logger in map(logging.getLogger, _COMPLAINERS):
@@ -36,15 +36,20 @@ def connect(address: str) -> Iterator[Client]:
         yield stack.enter_context(client)
 
 
+def has_lost_scheduler(client: Client, error: Exception | None = None) -> bool:
+    """By the client's own account, or by the `error` that a call to it has just raised."""
+    if isinstance(error, OSError):
+        time.sleep(0.2)  # a call can fail just before the client notices
+    return client.status != "running" or getattr(error, "reason", None) == "scheduler-connection-lost"
+
+
 @contextlib.contextmanager
 def naming_a_lost_scheduler(client: Client) -> Iterator[None]:
     """The error that its loss causes depends on the call that was under way, and can be of any kind."""
     try:
         yield
     except Exception as error:
-        if isinstance(error, OSError):
-            time.sleep(0.2)  # a call can fail just before the client notices
-        if client.status == "running":
+        if not has_lost_scheduler(client, error):
             raise
         raise RunError(
             "the connection to the scheduler was lost: when it is back, the same command resumes the run"

@@ -1,13 +1,16 @@
 """A run's schedule, as the group `schedule` of its store."""
 
+import contextlib
 from pathlib import Path
 
 import xarray as xr
+from distributed import Client
 
 from paceline.runtime.draft import SCHEDULE
 from paceline.runtime.errors import InputError
 from paceline.runtime.store import StorePath, open_store, variable
 from paceline.runtime.store_files import Reader
+from paceline.scheduling.recording import record
 from paceline.scheduling.report import Run, Schedule
 from paceline.scheduling.work import Processor
 
@@ -24,8 +27,13 @@ _UNITS_AND_NAMES = {
 }
 
 
+def record_for(store: StorePath | None, client: Client) -> contextlib.AbstractContextManager[Schedule]:
+    """Only a store keeps a schedule, so without one it stays empty."""
+    return contextlib.nullcontext(Schedule([], [])) if store is None else record(client, KEPT_TASKS)
+
+
 def schedule_variables(schedule: Schedule) -> xr.Dataset:
-    if not schedule.runs:  # a run that was resumed after its last task
+    if not schedule.runs:  # without a store, or resumed after the last task
         return xr.Dataset()
     origin = min(run.start for run in schedule.runs)
     runs = [run._replace(start=run.start - origin, stop=run.stop - origin) for run in schedule.runs]

@@ -11,6 +11,7 @@ from dask.utils import format_time, parse_timedelta
 from distributed import Client, Scheduler
 from tornado.ioloop import PeriodicCallback
 
+from paceline.runtime.connection import has_lost_scheduler
 from paceline.scheduling import internals
 from paceline.scheduling.plugin import ClientPlugin
 
@@ -95,6 +96,6 @@ def supervised(client: Client, needs_gpu: bool) -> Iterator[None]:
     try:
         yield
     finally:
-        if client.status == "running":
+        if not has_lost_scheduler(client):
             with contextlib.suppress(OSError):
                 client.unregister_scheduler_plugin(supervisor.name)

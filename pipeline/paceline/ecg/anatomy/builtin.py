@@ -4,7 +4,7 @@ Shapes are fields that are negative inside, and near their surface close to the 
 """
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
+import scipy  # its `interpolate` then loads on first use, which a cached anatomy never makes
 
 from paceline.ecg.anatomy.mesh import zero_level
 from paceline.ecg.anatomy.volume import Anatomy, Part, Volume
@@ -52,7 +52,7 @@ def _grid(corner: Array, shape: tuple[int, int, int], step: float) -> Array:
 def _torso(points: Array) -> Array:
     x, y, z = points
     bottom, top = TORSO_SECTIONS_MM[[0, -1], 0]
-    sections = PchipInterpolator(TORSO_SECTIONS_MM[:, 0], TORSO_SECTIONS_MM[:, 1:])
+    sections = scipy.interpolate.PchipInterpolator(TORSO_SECTIONS_MM[:, 0], TORSO_SECTIONS_MM[:, 1:])
     width, front, back = np.moveaxis(sections(np.clip(z, bottom, top)), -1, 0)
     radius = (abs(x / width) ** 2.6 + abs(y / np.where(y < 0, front, back)) ** 2.6) ** (1 / 2.6)
     return _overlap(120 * (radius - 1), np.maximum(bottom - z, z - top), 30)

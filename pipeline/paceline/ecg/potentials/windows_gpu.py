@@ -38,7 +38,8 @@ class GpuSolver:
         def upload(*arrays: Array) -> list[Array]:
             return [cupy.asarray(array, order="C") for array in arrays]
 
-        self._beats, self._spread = upload(windows.beats, transfer.spread.T)
+        self._beats, spread = upload(windows.beats, transfer.spread)
+        self._spread = cupy.ascontiguousarray(spread.T)
         self._cells = upload(
             windows.times_ms, *windows.activations, transfer.inputs, np.repeat(clusters, sizes)
         )
