@@ -16,7 +16,10 @@ FORBIDDEN = {
     },
     "runtime/*.py": ("paceline.ecg", "paceline.flow", "paceline.cli"),
     "ecg/**/*.py": ("paceline.flow", "paceline.cli"),
-    "ecg/*/*.py": ("dask", "distributed", "zarr", "xarray"),
+    **{
+        f"ecg/{name}/*.py": ("dask", "distributed", "zarr", "xarray")
+        for name in ("anatomy", "excitation", "potentials")
+    },
     "flow/**/*.py": ("paceline.ecg", "paceline.cli"),
     "flow/schemes/*.py": ("dask", "distributed", "zarr", "xarray"),
 }

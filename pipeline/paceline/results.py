@@ -19,7 +19,7 @@ from paceline.runtime.errors import InputError, aligned
 Picture = Figure | FuncAnimation
 Views = dict[str, Callable[[xr.Dataset], Picture]]
 
-_PREFIXES = {"ecg": "ecg.", "run": "ecg.", "sweep": "ecg.sweep_", "flow": "flow."}
+_PREFIXES = {"ecg": "ecg.", "run": "ecg.", "sweep": "ecg.sweeps.", "flow": "flow."}
 
 
 def _part(result: xr.Dataset, name: str) -> ModuleType:

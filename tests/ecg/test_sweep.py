@@ -11,9 +11,10 @@ from distributed import SchedulerPlugin
 
 import paceline
 from harness import real_cluster
-from paceline.ecg import Uniform, load_case, simulate, sweep, sweep_pipeline, sweep_tasks
+from paceline.ecg import Uniform, load_case, simulate, sweep
 from paceline.ecg.measure import measure
-from paceline.ecg.sweep_plan import parse_vary, plan_sweep
+from paceline.ecg.sweeps import pipeline, tasks
+from paceline.ecg.sweeps.plan import parse_vary, plan_sweep
 from paceline.runtime.cluster import open_cluster
 
 BEAT = load_case(duration_ms=700)
@@ -128,8 +129,8 @@ def test_a_failed_run_has_its_reason_and_spoils_no_other(monkeypatch):
             raise MemoryError("scripted")
         return real_excite(heart, case)
 
-    real_excite, healthy = sweep_tasks.excite, sweep(BEAT, {"av_node.delay_ms": [70]})
-    monkeypatch.setattr(sweep_tasks, "excite", excite)
+    real_excite, healthy = tasks.excite, sweep(BEAT, {"av_node.delay_ms": [70]})
+    monkeypatch.setattr(tasks, "excite", excite)
     result = sweep(BEAT, {"placement.left_mm": [150, 0], "av_node.delay_ms": [99, 70]})
     assert ["pokes out of the torso" in reason for reason in result.failure.values[:2]] == [True, True]
     assert result.failure.values[2:].tolist() == ["MemoryError: scripted", ""]
@@ -151,16 +152,16 @@ def test_an_interrupted_sweep_resumes_with_the_same_bits_and_keeps_no_finished_r
         saved.append(len(outcomes))
         if len(saved) == 9:
             gc.collect()
-            alive.append(sum(type(each) is sweep_tasks.Outcome for each in gc.get_objects()))
+            alive.append(sum(type(each) is tasks.Outcome for each in gc.get_objects()))
         if len(saved) == 3:
             raise KeyboardInterrupt
         return real_variables(time_s, outcomes)
 
     short, store = load_case(duration_ms=330), tmp_path / "s.zarr"
     whole = sweep(short, RANGES, samples=17)
-    real_variables, saved, alive = sweep_pipeline.computed_variables, [], []
-    monkeypatch.setattr(sweep_pipeline, "computed_variables", computed_variables)
-    monkeypatch.setattr(sweep_pipeline, "JOB_WINDOWS", 2 * short.windows)
+    real_variables, saved, alive = pipeline.computed_variables, [], []
+    monkeypatch.setattr(pipeline, "computed_variables", computed_variables)
+    monkeypatch.setattr(pipeline, "JOB_WINDOWS", 2 * short.windows)
     with pytest.raises(KeyboardInterrupt):
         sweep(short, RANGES, samples=17, store=store)
     with pytest.raises(paceline.InputError, match="not complete"):
@@ -176,13 +177,13 @@ def test_an_interrupted_sweep_resumes_with_the_same_bits_and_keeps_no_finished_r
 def test_workers_need_neither_the_clients_files_nor_its_store(tmp_path, visible_human, monkeypatch):
     def compute_runs(*arguments):
         shutil.rmtree(tmp_path / "subject")
-        return sweep_tasks.compute_runs(*arguments)
+        return tasks.compute_runs(*arguments)
 
     shutil.copytree(visible_human.parent, tmp_path / "subject", copy_function=shutil.copyfile)
     (tmp_path / "subject").chmod(0o700)
     case = load_case(tmp_path / "subject/case.toml", duration_ms=700, outputs="leads", windows_per_task=100)
     alone = simulate(case, device="cpu")
-    monkeypatch.setattr(sweep_pipeline, "compute_runs", compute_runs)
+    monkeypatch.setattr(pipeline, "compute_runs", compute_runs)
     with real_cluster(tmp_path, [["--nthreads", "2"]]) as (client, _):
         (tmp_path / "client").mkdir()
         monkeypatch.chdir(tmp_path / "client")
@@ -199,10 +200,10 @@ def test_a_run_that_kills_its_worker_is_recorded_as_failed(tmp_path, monkeypatch
         def excite(heart, case):
             return os._exit(1) if case.av_node.delay_ms == 99 else real_excite(heart, case)
 
-        real_excite, sweep_tasks.excite = sweep_tasks.excite, excite
+        real_excite, tasks.excite = tasks.excite, excite
 
     monkeypatch.setenv("DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES", "0")
-    monkeypatch.setattr(sweep_pipeline, "JOB_WINDOWS", BEAT.windows)
+    monkeypatch.setattr(pipeline, "JOB_WINDOWS", BEAT.windows)
     with real_cluster(tmp_path, [["--nthreads", "1"]] * 2) as (client, _):
         client.run(plant)
         # The values that clash make no task, so no innocent run shares the dying worker.

@@ -11,8 +11,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from paceline import InputError, ecg, flow
-from paceline.ecg.sweep_dataset import fixed_variables
-from paceline.ecg.sweep_plan import parse_vary, plan_sweep
+from paceline.ecg.sweeps.dataset import fixed_variables
+from paceline.ecg.sweeps.plan import parse_vary, plan_sweep
 from paceline.flow.initial import initial_frame
 from paceline.runtime.case_text import parse_setting
 from paceline.runtime.cases import as_json, builtin_cases

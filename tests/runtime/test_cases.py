@@ -9,7 +9,7 @@ import pytest
 from harness import ROOT
 from paceline import InputError, ecg, flow
 from paceline.ecg import load_case
-from paceline.ecg.sweep_plan import parse_vary, plan_sweep
+from paceline.ecg.sweeps.plan import parse_vary, plan_sweep
 from paceline.flow.initial import initial_frame
 from paceline.runtime.case_text import parse_setting
 from paceline.runtime.cases import builtin_cases

@@ -10,8 +10,9 @@ import pytest
 
 from paceline import InputError, ecg, flow
 from paceline.ecg import limits as ecg_limits
-from paceline.ecg import pipeline, sweep_pipeline
-from paceline.ecg.sweep_plan import plan_sweep
+from paceline.ecg import pipeline
+from paceline.ecg.sweeps import pipeline as sweep_pipeline
+from paceline.ecg.sweeps.plan import plan_sweep
 from paceline.runtime import cases, limits
 
 MUSCLE = ecg_limits.BUILTIN_MUSCLE_MM3

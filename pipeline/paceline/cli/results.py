@@ -87,7 +87,7 @@ def plot(store: Path, view: str | None, start_ms: float | None, run: int | None,
         return
     result, part = open_store(store), ""
     if run is not None:
-        from paceline.ecg.sweep_dataset import one_run
+        from paceline.ecg.sweeps.dataset import one_run
 
         result, part = one_run(result, run), f"-run-{run}"
     if start_ms is not None:

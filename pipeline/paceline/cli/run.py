@@ -95,7 +95,7 @@ flow = _run_command("flow", "pulse", "Simulate a gas flow.")
 @_run_options
 def sweep(vary: tuple[str, ...], **options: Any) -> None:
     """Simulate many ECGs into one store, with some keys varied. CASE is a built-in name or a TOML file."""
-    from paceline.ecg.sweep_plan import parse_vary
+    from paceline.ecg.sweeps.plan import parse_vary
 
     if all(_run("ecg", "sweep", vary=parse_vary(vary), **options).failure.values):
         raise RunError("every run failed, for the reasons above")

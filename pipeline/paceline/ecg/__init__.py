@@ -5,7 +5,7 @@ from paceline.ecg.dataset import anatomy_of
 from paceline.ecg.electrograms import electrogram_at
 from paceline.ecg.exports import export
 from paceline.ecg.pipeline import simulate
-from paceline.ecg.sweep_pipeline import sweep
-from paceline.ecg.sweep_plan import Uniform
+from paceline.ecg.sweeps.pipeline import sweep
+from paceline.ecg.sweeps.plan import Uniform
 
 __all__ = ["Case", "Uniform", "anatomy_of", "electrogram_at", "export", "load_case", "simulate", "sweep"]

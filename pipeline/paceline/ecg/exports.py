@@ -14,7 +14,7 @@ import xarray as xr
 
 from paceline.ecg import export_vtk
 from paceline.ecg.export_leads import ENDINGS, sample_times, write_leads
-from paceline.ecg.sweep_dataset import one_run, table_of
+from paceline.ecg.sweeps.dataset import one_run, table_of
 from paceline.runtime import limits
 from paceline.runtime.errors import InputError
 from paceline.runtime.store import StorePath, open_store

@@ -14,7 +14,7 @@ from paceline.ecg.anatomy.volume import ATRIA, VENTRICLES
 from paceline.ecg.body import Body
 from paceline.ecg.case import Case
 from paceline.ecg.leads import LEADS
-from paceline.ecg.sweep_plan import Plan
+from paceline.ecg.sweeps.plan import Plan
 from paceline.runtime import limits
 from paceline.runtime.cluster import Cluster
 from paceline.runtime.store import StorePath

@@ -8,8 +8,8 @@ import xarray as xr
 
 from paceline.ecg.case import load_case
 from paceline.ecg.leads import LEADS
-from paceline.ecg.sweep_plan import Plan, Uniform
-from paceline.ecg.sweep_tasks import Outcome
+from paceline.ecg.sweeps.plan import Plan, Uniform
+from paceline.ecg.sweeps.tasks import Outcome
 from paceline.runtime.arrays import Array, resample
 from paceline.runtime.cases import as_json
 from paceline.runtime.errors import InputError

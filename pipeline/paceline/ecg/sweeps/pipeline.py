@@ -10,9 +10,9 @@ from paceline.ecg import limits
 from paceline.ecg.case import CaseSource, load_case
 from paceline.ecg.subject import build_subject
 from paceline.ecg.subject_keys import SubjectKeys
-from paceline.ecg.sweep_dataset import computed_variables, fixed_variables
-from paceline.ecg.sweep_plan import Vary, plan_sweep
-from paceline.ecg.sweep_tasks import Files, compute_runs
+from paceline.ecg.sweeps.dataset import computed_variables, fixed_variables
+from paceline.ecg.sweeps.plan import Vary, plan_sweep
+from paceline.ecg.sweeps.tasks import Files, compute_runs
 from paceline.runtime.cache import fingerprint
 from paceline.runtime.cluster import DeviceChoice, open_cluster
 from paceline.runtime.errors import InputError

@@ -26,7 +26,7 @@ from paceline.ecg.potentials.windows import split_into_windows
 from paceline.ecg.potentials.windows_cpu import CpuSolver
 from paceline.ecg.subject import Subject, build_subject
 from paceline.ecg.subject_keys import SubjectKeys
-from paceline.ecg.sweep_plan import Plan
+from paceline.ecg.sweeps.plan import Plan
 from paceline.runtime.arrays import Array
 from paceline.runtime.cache import kept_in
 from paceline.runtime.cluster import Cluster, check_version

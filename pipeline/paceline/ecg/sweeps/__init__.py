@@ -1,0 +1,1 @@
+"""Many runs of one case: plan -> tasks -> dataset; pipeline.py joins them."""
