@@ -21,8 +21,9 @@ PASS_STEPS = 4
 STRIP = WARP - 2 * PASS_STEPS
 LONGEST_MARCH = 128
 
-# The rows beside the bottom and top walls; whether the warp has a wall; the way inward from a lane on one.
-Walls = tuple[int, int, bool, int]
+Path = tuple[int, int, int, int, int]  # a thread's column, bottom and top; the array's rows and columns
+# Whether a warp may meet any; the rows beside the bottom and top ones; the way inward from a lane on one.
+Walls = tuple[bool, int, int, int]
 
 
 def fill(buffers: Buffers) -> None:
@@ -34,7 +35,7 @@ def run(buffers: Buffers, steps: int) -> None:
     _, rows, columns = w.shape
     warps = blocks(columns - 2, STRIP)
     # Longer marches repeat fewer rows, but occupy fewer warps.
-    march = min(max(rows * warps // 2048, 2), LONGEST_MARCH)
+    march = min(max(rows * warps // 2048, 4), LONGEST_MARCH)
     # With one warp a block, the compiler sees that its branches never split a warp.
     kernel = gpu_kernel(_take_steps)[(warps, blocks(rows - 2, march)), WARP]
     for taken in range(0, steps, PASS_STEPS):
@@ -72,8 +73,8 @@ def _twist(rise: float, lane: int) -> Any:
 
 @formula
 def _with_walls(row: Four, walls: Walls, sides: Array) -> Four:
-    lane, has_wall, inward = int32(jit.threadIdx.x), walls[2], walls[3]
-    if has_wall:
+    lane, is_near, inward = int32(jit.threadIdx.x), walls[0], walls[3]
+    if is_near:
         near, far = from_lane(row, lane + inward), from_lane(row, lane + 2 * inward)
         if inward != 0:
             return wall_node(near, far, sides, (1 - inward) >> 1)
@@ -86,14 +87,47 @@ def _next_row(
 ) -> Four:
     """Row j a step later."""
     lane = int32(jit.threadIdx.x)
-    if j == walls[0]:
+    if walls[0] & (j == walls[1]):
         south = wall_node(here, north, sides, 2)
-    if j == walls[1]:
+    if walls[0] & (j == walls[2]):
         north = wall_node(here, south, sides, 3)
     twists = _twist(north[U] - south[U], lane), _twist(north[V] - south[V], lane)
-    return next_node(
-        here, from_lane(here, lane - 1), from_lane(here, lane + 1), south, north, twists, dt, weights
-    )
+    west, east = from_lane(here, lane - 1), from_lane(here, lane + 1)
+    return next_node(here, west, east, south, north, twists, dt, weights)
+
+
+@formula
+def _march(
+    w: Array, out: Array, sides: Array, path: Path, walls: Walls, steps: int, dt: float, weights: Weights
+) -> None:
+    column, bottom, top, rows, columns = path
+    lane, wraps = int32(jit.threadIdx.x), sides[2, KIND] == PERIODIC
+    writes = (lane >= PASS_STEPS) & (lane < WARP - PASS_STEPS) & (column < columns - 1)
+    i = _stored_at(column, columns, sides[0, KIND] == PERIODIC)
+    row = _stored_at(bottom - PASS_STEPS, rows, wraps)
+    ahead = four_at(w, row, i)
+    south0, here0, south1, here1 = ahead, ahead, ahead, ahead  # only the type matters
+    south2, here2, south3, here3 = ahead, ahead, ahead, ahead
+    for j in range(bottom - PASS_STEPS, top + PASS_STEPS):
+        north0 = _with_walls(ahead, walls, sides)
+        row += int32((j >= 0) | wraps)
+        if row >= rows - int32(wraps):
+            row = int32(1) if wraps else rows - 1
+        ahead = four_at(w, row, i)  # a row early, so that it arrives meanwhile
+        north1 = _next_row(south0, here0, north0, j - 1, walls, sides, dt, weights)
+        north1, north2 = _with_walls(north1, walls, sides), here1
+        if steps > 1:
+            north2 = _next_row(south1, here1, north1, j - 2, walls, sides, dt, weights)
+        north2, north3 = _with_walls(north2, walls, sides), here2
+        if steps > 2:
+            north3 = _next_row(south2, here2, north2, j - 3, walls, sides, dt, weights)
+        north3, done = _with_walls(north3, walls, sides), here3
+        if steps > 3:
+            done = _next_row(south3, here3, north3, j - 4, walls, sides, dt, weights)
+        if writes & (j - PASS_STEPS >= bottom):
+            set_four(out, j - PASS_STEPS, column, done)
+        south0, south1, south2, south3 = here0, here1, here2, here3
+        here0, here1, here2, here3 = north0, north1, north2, north3
 
 
 def _take_steps(
@@ -110,43 +144,14 @@ def _take_steps(
     w7: float, w8: float, w9: float, w10: float, w11: float, w12: float,
 ) -> None:  # fmt: skip
     dt, weights = step[0], (w0, w1, w2, w3, w4, w5, w6, w7, w8, w9, w10, w11, w12)
-    lane, start = int32(jit.threadIdx.x), 1 - PASS_STEPS + int32(jit.blockIdx.x) * STRIP
-    column, bottom = start + lane, 1 + int32(jit.blockIdx.y) * march
-    top = bottom + march if bottom + march < rows - 1 else rows - 1
-    writes = (lane >= PASS_STEPS) & (lane < WARP - PASS_STEPS) & (column < columns - 1)
-    left, right = _is_wall(sides, 0), _is_wall(sides, 1)
-    walls = (
-        int32(1) if _is_wall(sides, 2) else -rows - 2 * PASS_STEPS,
-        rows - 2 if _is_wall(sides, 3) else -rows - 2 * PASS_STEPS,
-        (left & (start <= 0)) | (right & (start + WARP >= columns)),
-        int32(left & (column == 0)) - int32(right & (column == columns - 1)),
-    )
-    wraps = sides[2, KIND] == PERIODIC
-    i, row = (
-        _stored_at(column, columns, sides[0, KIND] == PERIODIC),
-        _stored_at(bottom - PASS_STEPS, rows, wraps),
-    )
-    ahead = four_at(w, row, i)
-    south0, here0, south1, here1 = ahead, ahead, ahead, ahead  # only the type matters
-    south2, here2, south3, here3 = ahead, ahead, ahead, ahead
-    for front in range(bottom - PASS_STEPS, top + PASS_STEPS, 3):
-        for turn in jit.range(3, unroll=True):  # after three rows, each register has its first role again
-            j, north0 = front + turn, _with_walls(ahead, walls, sides)
-            row += int32((j >= 0) | wraps)
-            if row >= rows - int32(wraps):
-                row = int32(1) if wraps else rows - 1
-            ahead = four_at(w, row, i)  # a row early, so that it arrives meanwhile
-            north1 = _next_row(south0, here0, north0, j - 1, walls, sides, dt, weights)
-            north1, north2 = _with_walls(north1, walls, sides), here1
-            if steps > 1:
-                north2 = _next_row(south1, here1, north1, j - 2, walls, sides, dt, weights)
-            north2, north3 = _with_walls(north2, walls, sides), here2
-            if steps > 2:
-                north3 = _next_row(south2, here2, north2, j - 3, walls, sides, dt, weights)
-            north3, done = _with_walls(north3, walls, sides), here3
-            if steps > 3:
-                done = _next_row(south3, here3, north3, j - 4, walls, sides, dt, weights)
-            if writes & (j - PASS_STEPS >= bottom) & (j - PASS_STEPS < top):
-                set_four(out, j - PASS_STEPS, column, done)
-            south0, south1, south2, south3 = here0, here1, here2, here3
-            here0, here1, here2, here3 = north0, north1, north2, north3
+    start, bottom = 1 - PASS_STEPS + int32(jit.blockIdx.x) * STRIP, 1 + int32(jit.blockIdx.y) * march
+    column, top = start + int32(jit.threadIdx.x), bottom + march if bottom + march < rows - 1 else rows - 1
+    path = column, bottom, top, rows, columns
+    left, right = _is_wall(sides, 0) & (start <= 0), _is_wall(sides, 1) & (start + WARP >= columns)
+    under, over = _is_wall(sides, 2) & (bottom <= PASS_STEPS), _is_wall(sides, 3) & (top + PASS_STEPS >= rows)
+    inward = int32(left & (column == 0)) - int32(right & (column == columns - 1))
+    first, last = int32(1) if under else rows + PASS_STEPS, rows - 2 if over else rows + PASS_STEPS
+    if left | right | under | over | (steps < PASS_STEPS):
+        _march(w, out, sides, path, (True, first, last, inward), steps, dt, weights)
+    else:  # compiled apart, this has no branches and is half as fast again
+        _march(w, out, sides, path, (False, first, last, inward), PASS_STEPS, dt, weights)
