@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from paceline.ecg.anatomy.heart import WALLS, nearest_to_site
+from paceline.ecg.anatomy.heart import WALLS
+from paceline.ecg.anatomy.wall import Wall
 from paceline.ecg.case import Site
 from paceline.runtime.cases import suggest
 from paceline.runtime.errors import InputError
@@ -38,8 +39,8 @@ def electrogram_at(
         point = np.asarray(near_mm, float)
     elif near_mm is None and height is not None and angle_deg is not None and wall in WALLS:
         site = Site(wall, height, angle_deg, depth=float(wall != own_wall))  # type: ignore[arg-type]
-        cells = result[["cell_position", "cell_wall", "cell_height", "cell_angle", "cell_depth"]]
-        point = cells.cell_position.values[nearest_to_site(site, *(cells[name].values for name in cells))]
+        cells = [result[f"cell_{name}"].values for name in ("position", "height", "angle", "depth")]
+        point = cells[0][Wall.of(result.cell_wall.values == WALLS.index(wall), *cells).cell_of(site)]
     else:
         raise InputError(f"give either near_mm, or height, angle_deg and a wall from {', '.join(WALLS)}")
     if point.shape != (3,) or not np.isfinite([*point, height or 0, angle_deg or 0]).all():

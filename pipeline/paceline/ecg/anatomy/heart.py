@@ -11,13 +11,13 @@ from scipy.spatial import KDTree
 
 from paceline.ecg.anatomy.lattice import Lattice
 from paceline.ecg.anatomy.volume import ATRIA, VENTRICLES, Part, Volume, closed, distance_to
+from paceline.ecg.anatomy.wall import Wall, best_place, squared_distance
 from paceline.ecg.case import Site
-from paceline.runtime.arrays import Array, on_all_cores, unit
+from paceline.runtime.arrays import Array, in_slabs, on_all_cores, unit
 from paceline.runtime.errors import InputError
 
 WALLS = ("lv", "rv", "la", "ra")
 LV, RV, LA, RA = range(4)
-SITE_SPREAD_MM = 3.0
 THINNEST_ATRIUM_MM = 3.0  # two cells at the usual spacing
 
 
@@ -37,44 +37,35 @@ class Heart(Lattice):
     def ventricular(self) -> Array:
         return np.asarray(self.wall <= RV)
 
+    @cached_property
+    def walls(self) -> list[Wall]:
+        """In the order of WALLS."""
+        coordinates = self.positions, self.height, self.angle_deg, self.depth
+        return [Wall.of(self.wall == wall, *coordinates) for wall in range(len(WALLS))]
+
     def fibres(self, endocardium_deg: float, epicardium_deg: float) -> Array:
         """Unit vectors in the wall's plane. A positive angle makes a right-handed helix."""
-        around = unit(np.cross(self.long_axis.astype(np.float32), self.normal))
-        helix = np.radians(endocardium_deg + (epicardium_deg - endocardium_deg) * self.depth)[:, None]
-        return np.asarray(np.cos(helix) * around + np.sin(helix) * np.cross(self.normal, around))
+        fibres, axis = np.empty_like(self.normal), self.long_axis.astype(np.float32)
 
-    def cell_nearest(self, point_mm: Array, among: Array) -> int:
-        cells = np.flatnonzero(among)
-        return int(cells[np.linalg.norm(self.positions[cells] - point_mm, axis=1).argmin()])
+        def fill(cells: slice) -> None:
+            normal = np.ascontiguousarray(self.normal[cells].T)  # NumPy is slow along an axis of three
+            around = unit(_cross(axis, normal).T).T
+            helix = np.radians(endocardium_deg + (epicardium_deg - endocardium_deg) * self.depth[cells])
+            fibres[cells] = (np.cos(helix) * around + np.sin(helix) * _cross(normal, around)).T
+
+        in_slabs(fill, len(fibres))
+        return fibres
+
+    def cell_nearest(self, point_mm: Array, *walls: int) -> int:
+        return min(self.walls[wall].nearest(point_mm) for wall in walls)[1]
 
     def cell_of(self, site: Site) -> int:
-        return nearest_to_site(site, self.positions, self.wall, self.height, self.angle_deg, self.depth)
+        return self.walls[WALLS.index(site.wall)].cell_of(site)
 
 
-def nearest_to_site(
-    site: Site, positions: Array, wall: Array, height: Array, angle_deg: Array, depth: Array
-) -> int:
-    """The cell of the site's wall whose coordinates are closest to it."""
-    cells = np.flatnonzero(wall == WALLS.index(site.wall))
-    turn, depth = (angle_deg[cells] - site.angle_deg + 180) % 360 - 180, depth[cells]
-    # Papillary muscles share the coordinates of the endocardium behind them, so find the place in
-    # mid-wall first, and go to the depth from there. The weights are about the mm in a unit of each.
-    miss = (80 * (height[cells] - site.height)) ** 2 + (0.5 * turn) ** 2 + (20 * (depth - 0.5)) ** 2
-    points, depth_miss = positions[cells], 60 * abs(depth - site.depth)
-    place = _best_place(points, _squared_distance(points, _best_place(points, miss)) + depth_miss**2)
-    # Any depth that is about right will do, or the cell would hop with the roughness of the labels.
-    return int(cells[(_squared_distance(points, place) + np.maximum(depth_miss - 10, 0) ** 2).argmin()])
-
-
-def _squared_distance(points: Array, place: Array) -> Array:
-    offset = points - place
-    return np.asarray(np.vecdot(offset, offset))
-
-
-def _best_place(points: Array, miss_mm2: Array) -> Array:
-    """The centre of the points that miss least. Unlike the very best one, it hardly moves with a voxel."""
-    weights = np.exp((miss_mm2.min() - miss_mm2) / (2 * SITE_SPREAD_MM**2), dtype=float)
-    return np.asarray(weights @ points / weights.sum())
+def _cross(a: Array, b: Array) -> Array:
+    """Of vectors along the first axis. Unlike that of `np.cross`, the result keeps their layout."""
+    return np.array([a[i - 2] * b[i - 1] - a[i - 1] * b[i - 2] for i in range(3)])
 
 
 def build_heart(volume: Volume, spacing_mm: float) -> Heart:
@@ -110,7 +101,7 @@ def build_heart(volume: Volume, spacing_mm: float) -> Heart:
         height[cells] = offset @ axis / np.linalg.norm(top - foot)
         angle[cells] = np.degrees(np.arctan2(offset @ anterior, offset @ toward_rv))
 
-    to_junction = _squared_distance(points[wall == RA], (mitral + tricuspid) / 2)
+    right_atrium = points[wall == RA].T
     return Heart(
         **{field.name: getattr(lattice, field.name) for field in dataclasses.fields(lattice)},
         wall=wall.astype(np.uint8),
@@ -121,7 +112,7 @@ def build_heart(volume: Volume, spacing_mm: float) -> Heart:
         rightness=lv_mm / (lv_mm + rv_mm),
         normal=normal,
         long_axis=axis,
-        av_junction_mm=_best_place(points[wall == RA], to_junction),
+        av_junction_mm=best_place(right_atrium, squared_distance(right_atrium, (mitral + tricuspid) / 2)),
     )
 
 

@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from paceline.runtime.arrays import Array
+from paceline.runtime.arrays import Array, in_slabs
 
 # Steps on the cubic grid to every site within sqrt(7) spacings that no nearer site hides, nearest first.
 STEPS = np.array(
@@ -70,14 +70,20 @@ class Lattice:
 
     @cached_property
     def positions(self) -> Array:
-        index = np.column_stack(np.unravel_index(2 * self.sites, tuple(self.shape)))
-        return np.asarray(self.origin_mm + index * (self.spacing_mm / math.sqrt(2)), np.float32)
+        positions, pitch = np.empty((len(self.sites), 3), np.float32), self.spacing_mm / math.sqrt(2)
+
+        def fill(cells: slice) -> None:
+            for axis, index in enumerate(np.unravel_index(2 * self.sites[cells], tuple(self.shape))):
+                positions[cells, axis] = self.origin_mm[axis] + index * pitch
+
+        in_slabs(fill, len(positions))
+        return positions
 
     @cached_property
     def cell_at(self) -> Array:
         """The cell on each site, or -1."""
         cell = np.full(self.shape.prod() // 2 + 1, -1, np.int32)
-        cell[self.sites] = np.arange(len(self.sites))
+        cell[self.sites] = np.arange(len(self.sites), dtype=np.int32)
         return cell
 
     def neighbours(self, cells: Array, tissue: Array) -> Array:

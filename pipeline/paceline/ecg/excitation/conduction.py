@@ -10,7 +10,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from math import exp, inf
 
-from paceline.ecg.anatomy.heart import RA, Heart
+from paceline.ecg.anatomy.heart import LA, RA, Heart
 from paceline.ecg.case import Case, Direction, Site
 from paceline.ecg.excitation.foci import Focus, Timer, Timetable, Trigger, varying_rate
 from paceline.ecg.excitation.muscle import Activations, Muscle
@@ -113,7 +113,7 @@ def _foci(heart: Heart, case: Case, scar: Array) -> list[Focus]:
 
 def _strands(heart: Heart, case: Case) -> list[Strand]:
     node, bachmann = case.av_node, case.bachmann_bundle
-    entry = heart.cell_nearest(heart.av_junction_mm, among=heart.wall == RA)
+    entry = heart.cell_nearest(heart.av_junction_mm, RA)
     strands = [
         Strand(
             entry,
@@ -136,6 +136,6 @@ def _strands(heart: Heart, case: Case) -> list[Strand]:
     for from_his, paths in [(True, case.bundles), (False, case.pathways)]:
         for path in paths.values():
             lower = heart.cell_of(path.site)
-            upper = HIS_BUNDLE if from_his else heart.cell_nearest(heart.positions[lower], ~heart.ventricular)
+            upper = HIS_BUNDLE if from_his else heart.cell_nearest(heart.positions[lower], LA, RA)
             strands.append(Strand(upper, lower, path.conducts, path.delay_ms, path.refractory_ms))
     return strands

@@ -72,8 +72,9 @@ def build_links(lattice: Lattice, tissue: Tissue) -> Links:
 
 
 @formula
-def is_visible(sight: Array, cell: int, step: int) -> int:
-    return int((sight[cell, 0] if step < _NEAR else sight[cell, 1]) >> (step & 63) & 1)
+def is_visible(near: int, far: int, step: int) -> int:
+    """From a cell's two words of `sight`."""
+    return (near if step < _NEAR else far) >> (step & 63) & 1
 
 
 @formula

@@ -47,11 +47,11 @@ def build_tissue(heart: Heart, case: Case) -> Tissue:
         if region.scar is not None:
             (scar if region.scar else spared)[inside] = True
 
+    kind = heart.ventricular.astype(np.uint8) + purkinje
+
     def speed_m_s(in_wall_m_s: float) -> Array:
-        healthy = np.select(
-            [purkinje, heart.ventricular], [ventricles.purkinje_speed_m_s, in_wall_m_s], atria.speed_m_s
-        )
-        return np.asarray(np.clip(healthy * speed, SLOWEST_M_S, FASTEST_M_S))
+        healthy = np.array([atria.speed_m_s, in_wall_m_s, ventricles.purkinje_speed_m_s], np.float32)
+        return np.asarray(np.clip(healthy[kind] * speed, SLOWEST_M_S, FASTEST_M_S))
 
     return Tissue(
         chamber=heart.ventricular,

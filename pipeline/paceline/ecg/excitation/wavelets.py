@@ -100,9 +100,10 @@ def _send(links: Links, cells: Cells, cell: int, start: int, stop: int, scratch:
     """
     own_ms, soonest_ms, targets, steps, others = scratch
     now, site, kind = cells.fired_ms[cell], links.sites[cell], np.uint8(links.kind[cell])
+    near, far = links.sight[cell, 0], links.sight[cell, 1]
     for step in range(LINKS):
         own_ms[step] = travel_ms(links.metric, cell, links.steps_mm, step)
-        visible = is_visible(links.sight, cell, step)
+        visible = is_visible(near, far, step)
         soonest_ms[step] = now + (own_ms[step] + links.least_ms[kind, step]) / 2 if visible else inf
         targets[step] = site + links.site_steps[step] if visible else site
     count = 0
