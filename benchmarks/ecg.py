@@ -9,30 +9,19 @@ The first run fills the caches, and the figures are medians of the rest.
 
 import argparse
 import contextlib
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 from distributed import SchedulerPlugin
 
 import paceline
+from contenders.our_ecg import run_command
 from paceline.ecg.summary import describe, summarise
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from harness import real_cluster, script
-
-
-def timed(command):
-    """Seconds and peak memory in GB."""
-    start = time.perf_counter()
-    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-    if status:
-        sys.exit("the run failed")
-    return time.perf_counter() - start, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+from harness import real_cluster
 
 
 def explained_variance(result):
@@ -71,7 +60,7 @@ def main():
 
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
         store = Path(folder) / "result.zarr"
-        command = [script("paceline"), "ecg", *passed_on, "-o", str(store), "--overwrite"]
+        command = ["ecg", *passed_on, "-o", str(store), "--overwrite"]
         if workers:
             client, _ = stack.enter_context(real_cluster(folder, workers, preload=not options.stock))
             if options.stock:  # a run installs no plugin where one has that name
@@ -79,7 +68,7 @@ def main():
             command += ["--scheduler", client.scheduler.address]
         runs = []
         for _ in range(options.runs + 1):
-            seconds, memory = timed(command)
+            seconds, memory = run_command(*command)
             result = paceline.open(store)
             figures = {"whole command": seconds, **result.attrs["step_seconds"]}
             runs.append(figures | {"client GB": memory, "CPU R^2": explained_variance(result)})
