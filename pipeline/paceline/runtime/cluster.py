@@ -1,6 +1,7 @@
 """The cluster that a run uses: the caller's, or its own on loopback."""
 
 import asyncio
+import atexit
 import contextlib
 import logging
 import socket
@@ -29,7 +30,8 @@ from paceline.scheduling.policies import DEFAULT_POLICY, POLICIES
 
 DeviceChoice = Literal["auto", "cpu", "gpu"]
 
-_lasting = contextlib.ExitStack()  # never closed: Dask closes its clusters when Python exits
+_lasting = contextlib.ExitStack()
+atexit.register(_lasting.close)  # Dask would close the cluster before its client, which may log a traceback
 
 
 @dataclass(frozen=True)
