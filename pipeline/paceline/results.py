@@ -70,14 +70,19 @@ def plot(result: xr.Dataset, view: str | None = None) -> Picture:
     views = views_of(result)
     picture = views[chosen_view(views, view)](result)
     # Jupyter learns to show figures only when pyplot first draws one, and never shows an animation.
-    vars(picture)["_repr_mimebundle_"] = partial(_as_image, picture)
+    if isinstance(picture, Figure):
+        vars(picture)["_repr_png_"] = partial(_as_png, picture)
+    else:
+        vars(picture)["_repr_mimebundle_"] = partial(_as_gif, picture)
     return picture
 
 
-def _as_image(picture: Picture, **_: object) -> dict[str, bytes]:
-    if isinstance(picture, Figure):
-        picture.savefig(buffer := io.BytesIO(), format="png", dpi=100)
-        return {"image/png": buffer.getvalue()}
+def _as_png(figure: Figure) -> bytes:
+    figure.savefig(buffer := io.BytesIO(), format="png")
+    return buffer.getvalue()
+
+
+def _as_gif(animation: FuncAnimation, **_: object) -> dict[str, bytes]:
     with tempfile.TemporaryDirectory() as folder:
-        picture.save(path := Path(folder) / "animation.gif", writer="pillow")
+        animation.save(path := Path(folder) / "animation.gif", writer="pillow")
         return {"image/gif": path.read_bytes()}

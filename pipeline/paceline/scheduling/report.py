@@ -56,7 +56,7 @@ class Schedule:
         """In a notebook: the chart, whose title is the report."""
         if not self.runs:
             return None
-        self.plot().savefig(buffer := io.BytesIO(), format="png", dpi=100)
+        self.plot().savefig(buffer := io.BytesIO(), format="png")
         return buffer.getvalue()
 
     def rows(self) -> dict[Processor, list[Run]]:
