@@ -1,4 +1,4 @@
-"""What an ECG run is asked to do. The values and their meanings stand in resources/ecg/sinus.toml."""
+"""What an ECG run is asked to do. docs/case-keys.md explains each key, and sinus.toml has the defaults."""
 
 import math
 import os
