@@ -14,7 +14,6 @@ from paceline.ecg.excitation.conduction import excite
 from paceline.ecg.leads import against_wilson
 from paceline.ecg.potentials.conductor import build_conductor
 from paceline.ecg.potentials.dipoles import dipole_matrix
-from paceline.ecg.potentials.integrals import hat_fields, point_fields
 from paceline.ecg.potentials.transfer import build_transfer
 from paceline.runtime.arrays import on_all_cores
 from paceline.runtime.cluster import open_cluster
@@ -24,20 +23,19 @@ SOURCES_AT_ONCE, CELLS_AT_ONCE = 128, 1024
 
 def dense_lead_field(heart, conductor, intracellular_s_m):
     """By cell and node."""
-    mesh, count = conductor.surfaces, len(heart.sites)
-    corners, nodes, from_points = mesh.corners, len(mesh.points), conductor.from_points.astype(np.float32)
+    count, nodes, from_points = (
+        len(heart.sites),
+        len(conductor.points),
+        conductor.from_points.astype(np.float32),
+    )
 
     def of_half(half):
         b, g = np.zeros((2, count, nodes), np.float32)
         for cells in np.array_split(half, len(half) // SOURCES_AT_ONCE):
-            sources = np.array(heart.positions[cells].T, float, order="C")
             inputs, to_dipoles = dipole_matrix(heart, heart.ventricular, cells, intracellular_s_m)
             from_dipoles = to_dipoles.T.astype(np.float32)
-            for total, fields in [
-                (b, hat_fields(sources, corners, mesh.triangles, nodes)),
-                (g, point_fields(sources, conductor.points)),
-            ]:
-                total[inputs] += from_dipoles @ fields.reshape(nodes, -1).T.astype(np.float32, order="C")
+            for total, fields in zip((b, g), conductor.terms(heart.positions[cells]), strict=True):
+                total[inputs] += from_dipoles @ fields.reshape(nodes, -1).T
         used = b.any(axis=1)
         g *= from_points
         g[used] += b[used] @ conductor.from_hats.astype(np.float32)

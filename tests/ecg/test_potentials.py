@@ -216,3 +216,11 @@ def test_a_window_has_the_same_bits_in_any_company(subject):
     assert together[-1].any()
     for numbers in [range(149, 150), range(61, 62), range(42, 45), range(3, 77), range(126, 131)]:
         assert np.array_equal(solver.potentials(numbers), together[numbers])
+
+
+def test_single_precision_costs_the_integrals_little(spheres):
+    conductor = spheres[0]
+    sources = (np.linspace(45.75, 57.25, 50)[:, None] * sphere_mesh(1, 50)[0]).astype(np.float32)
+    for single, double in zip(conductor.terms(sources), conductor.terms(sources.astype(float)), strict=True):
+        assert single.dtype == np.float32
+        assert relative_error(single, double) < 1e-5

@@ -36,21 +36,25 @@ class Conductor:
     from_hats: Array
     from_points: Array
 
+    def terms(self, sources_mm: Array) -> tuple[Array, Array]:
+        """b and g of unit dipoles, by node or point, axis and source, in the precision of `sources_mm`."""
+        mesh, sources = self.surfaces, np.array(sources_mm.T, order="C")
+        return hat_fields(sources, self._corners, mesh.triangles, len(mesh.points)), point_fields(
+            sources, self.points
+        )
+
     def fields(self, sources_mm: Array) -> Array:
         """The potentials of unit dipoles, by point, and by axis and then source."""
-        mesh, sources = self.surfaces, np.array(sources_mm.T, float, order="C")
-        b = hat_fields(sources, self._corners, mesh.triangles, len(mesh.points)).reshape(-1, sources.size)
-        g = point_fields(sources, self.points).reshape(-1, sources.size)
+        b, g = (each.reshape(-1, sources_mm.size) for each in self.terms(sources_mm.astype(float)))
         return np.asarray(self.from_hats.T @ b + self.from_points[:, None] * g)
 
     def potentials(self, positions_mm: Array, dipoles: Array) -> Array:
         """mV at every point from dipoles in mV S/m mm^2, summed one by one, up to a constant."""
-        mesh, b, g = self.surfaces, np.zeros(len(self.from_hats)), np.zeros(len(self.points))
+        b, g = np.zeros(len(self.from_hats)), np.zeros(len(self.points))
         for start in range(0, len(dipoles), 256):
-            sources = np.array(positions_mm[start : start + 256].T, float, order="C")
-            moments = dipoles[start : start + 256].T
-            b += np.tensordot(hat_fields(sources, self._corners, mesh.triangles, len(b)), moments)
-            g += np.tensordot(point_fields(sources, self.points), moments)
+            own = slice(start, start + 256)
+            for total, term in zip((b, g), self.terms(positions_mm[own].astype(float)), strict=True):
+                total += np.tensordot(term, dipoles[own].T)
         return np.asarray(b @ self.from_hats + g * self.from_points)
 
     @cached_property

@@ -22,6 +22,7 @@ NEAR_RADII = 1.65
 MODES = 22
 SKELETON_CELLS = 16
 SPHERE_POINTS = 64
+BLOCKS_AT_ONCE = 16  # one block's modes are too few to pay for reading the conductor
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Block(NamedTuple):
     inputs: Array
     near_terms: Array
     weights: Array  # the modes' rows, then the near ones
-    far_fields: Array  # of each mode, at every point
+    far_terms: Array  # by mode, b on every node and then g / c at every point
 
 
 def build_transfer(
@@ -77,11 +78,11 @@ def build_blocks(
 ) -> list[Block]:
     mesh = conductor.surfaces
     nodes, corners, landmarks = len(mesh.points), mesh.corners, mesh.landmarks
-    from_hats = conductor.from_hats.astype(np.float32)
+    marks = KDTree(landmarks.reshape(-1, 3))
 
     def fields(sources_mm: Array, triangles: Array, targets: Array) -> tuple[Array, Array, Array]:
         """The nodes of `triangles`, and b on those and g / c on `targets`, for each dipole component."""
-        sources = np.array(sources_mm.T, float, order="C")
+        sources = np.array(sources_mm.T, order="C")
         touched, renumbered = np.unique(mesh.triangles[triangles], return_inverse=True)
         b = hat_fields(sources, corners[triangles], renumbered.reshape(-1, 3), len(touched))
         g = point_fields(sources, conductor.points[targets]) * conductor.from_points[targets, None, None]
@@ -89,28 +90,36 @@ def build_blocks(
 
     def block(cells: Array) -> Block:
         modes = _modes(lattice.positions[cells].astype(float))
-        near_triangles = np.linalg.norm(landmarks - modes.centre_mm, axis=2).min(axis=1) < modes.reach_mm
+        near_triangles = np.zeros(len(corners), bool)
+        near = marks.query_ball_point(modes.centre_mm, modes.reach_mm)
+        near_triangles[np.array(near, int) // landmarks.shape[1]] = True
         near_points = np.linalg.norm(conductor.points - modes.centre_mm, axis=1) < modes.reach_mm
 
         touched, b, g = fields(modes.skeleton_mm, ~near_triangles, ~near_points)
-        far_b = np.zeros((len(modes.from_dipoles), nodes), np.float32)
-        far_b[:, touched] = (b @ modes.moments).T
-        far_fields = far_b @ from_hats
-        far_fields[:, np.flatnonzero(~near_points)] += (g @ modes.moments).T
+        far_terms = np.zeros((len(modes.from_dipoles), nodes + len(conductor.points)), np.float32)
+        far_terms[:, touched] = (b @ modes.moments).T
+        far_terms[:, nodes + np.flatnonzero(~near_points)] = (g @ modes.moments).T
 
         touched, b, g = fields(lattice.positions[cells], near_triangles, near_points)
         inputs, to_dipoles = dipole_matrix(lattice, chamber, cells, intracellular_s_m)
         weights = np.array(np.vstack([modes.from_dipoles, b, g]) @ to_dipoles, np.float32, order="C")
         near_terms = np.concatenate([touched, nodes + np.flatnonzero(near_points)])
-        return Block(cells, modes, inputs.astype(np.uint32), near_terms, weights.ravel(), far_fields)
+        return Block(cells, modes, inputs.astype(np.uint32), near_terms, weights.ravel(), far_terms)
 
     return on_all_cores(block, _clusters(lattice, chamber))
 
 
 def join_blocks(blocks: list[Block], conductor: Conductor) -> Transfer:
-    mode_starts, far_fields = packed([block.far_fields for block in blocks])
+    from_hats = conductor.from_hats.astype(np.float32)
+
+    def far_fields(first: int) -> Array:
+        far_terms = np.vstack([block.far_terms for block in blocks[first : first + BLOCKS_AT_ONCE]])
+        b, g = np.hsplit(far_terms, [len(from_hats)])
+        return np.asarray(b @ from_hats + g)
+
+    mode_starts = np.cumsum([0] + [len(block.far_terms) for block in blocks])
     terms = [
-        np.concatenate([np.arange(start, stop), len(far_fields) + block.near_terms], dtype=np.int32)
+        np.concatenate([np.arange(start, stop), mode_starts[-1] + block.near_terms], dtype=np.int32)
         for block, start, stop in zip(blocks, mode_starts, mode_starts[1:], strict=False)
     ]
     return Transfer(
@@ -118,7 +127,7 @@ def join_blocks(blocks: list[Block], conductor: Conductor) -> Transfer:
         *packed([block.inputs for block in blocks]),
         *packed(terms),
         *packed([block.weights for block in blocks]),
-        np.vstack([far_fields, conductor.from_hats], dtype=np.float32),
+        np.vstack([*on_all_cores(far_fields, range(0, len(blocks), BLOCKS_AT_ONCE)), from_hats]),
     )
 
 
