@@ -1,0 +1,147 @@
+"""Every other ECG feature, at its usual size and on a job about ten times as large: time and peak memory.
+
+Each line gives the large job's time, beside the usual one's scaled up in proportion to the job. So a ratio
+under 1 means that time grows faster than the job; the target leaves room for noise. Memory is the rise of
+this process's peak over what it held before, and is marked where it outgrows the job. It needs Linux.
+
+Anatomy is derived with an empty cache, and kernels that are already compiled. Each job is timed once.
+"""
+
+import contextlib
+import ctypes
+import gc
+import os
+import re
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+from unittest import mock
+
+import nibabel
+import numpy as np
+import trimesh
+from scipy import ndimage
+
+import paceline
+from comparison import Result, Timing
+from contenders.our_sweep import sweep_beats
+from paceline import ecg
+from paceline.ecg.anatomy.builtin import builtin_anatomy
+from paceline.ecg.anatomy.volume import Part
+from paceline.results import summarise, views_of
+
+TARGET = 0.8
+NOISE_MB = 30
+
+
+def measure(quick):
+    spacing_mm, fine_mm, duration_ms, long_ms = (3, 2.5, 900, 1800) if quick else (1.5, 0.7, 2400, 60_000)
+    runs, voxel_mm = (2, 0.9) if quick else (20, 0.465)
+    usual = ecg.load_case("sinus", spacing_mm=spacing_mm, duration_ms=duration_ms, windows_per_task="auto")
+    cases = {
+        "usual": usual,
+        "fine": ecg.load_case(usual, spacing_mm=fine_mm),
+        "long": ecg.load_case(usual, duration_ms=long_ms, heart_rate_sd_bpm=3),
+    }
+    larger = {
+        "fine": (f"{fine_mm} mm", (spacing_mm / fine_mm) ** 3),
+        "long": (f"{long_ms / 1000:g} s", long_ms / duration_ms),
+        "many": (f"{10 * runs} runs", 10),
+    }
+
+    def run(name):
+        ecg.simulate(cases[name], store=f"{name}.zarr", device="cpu", overwrite=True, progress=False)
+
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        run("usual")
+        with cache_in("built-in"):
+            yield compared("A first `sinus`", cost(run, "usual"), cost(run, "fine"), *larger["fine"])
+            warm = cost(run, "usual")
+            for name in ("fine", "long"):
+                yield compared("`sinus`", warm, cost(run, name), *larger[name])
+
+        with cache_in("imported"):
+            own = [cost(ecg.anatomy_of, case) for case in saved_subjects(usual, voxel_mm)]
+            yield compared("Anatomy import", *own, f"{voxel_mm} mm voxels, 16 x the triangles", voxel_mm**-3)
+
+        sweep_beats(1, "few.zarr")
+        few, many = cost(sweep_beats, runs, "few.zarr"), cost(sweep_beats, 10 * runs, "many.zarr")
+        yield compared("Sweep", few, many, *larger["many"])
+
+        for small, names, formats in [("usual", ["fine", "long"], ["vtk"]), ("few", ["many"], [])]:
+            for feature, work in features_of(f"{small}.zarr", ["wfdb", "edf", "csv", *formats]):
+                if "animation" not in feature:  # it is slow, and has nothing left to import
+                    work(f"{small}.zarr")
+                least = cost(work, f"{small}.zarr")
+                for name in names:
+                    yield compared(feature, least, cost(work, f"{name}.zarr"), *larger[name])
+
+
+def features_of(store, formats):
+    """Each opens the store anew, as a command does."""
+    yield "Open", paceline.open
+    yield "Measure and summarise", lambda store: summarise(paceline.open(store))
+    for view in views_of(paceline.open(store)):
+        yield f"Plot `{view}`", partial(draw, view)
+    yield "Plot `schedule`", lambda store: paceline.open_schedule(store).plot().savefig("picture.png")
+    for format in formats:
+        yield f"Export `{format}`", partial(export, format)
+
+
+def draw(view, store):
+    picture = paceline.plot(paceline.open(store), view)
+    if view == "animation":
+        picture.save("picture.gif", writer="pillow")
+    else:
+        picture.savefig("picture.png")
+
+
+def export(format, store):
+    with tempfile.TemporaryDirectory(dir=".") as folder:
+        ecg.export(store, folder, format)
+
+
+def saved_subjects(case, voxel_mm):
+    """The built-in subject as a user's files: as it is, and sampled finely."""
+    anatomy, labels = builtin_anatomy(), {part.name.lower(): [int(part)] for part in Part}
+    for name, size_mm, torso in [
+        ("coarse", 1, anatomy.torso),
+        ("fine", voxel_mm, anatomy.torso.subdivided().subdivided() if voxel_mm < 0.5 else anatomy.torso),
+    ]:
+        parts = ndimage.zoom(anatomy.heart.parts, 1 / size_mm, order=0, grid_mode=True, mode="nearest")
+        to_lps = nibabel.affines.from_matvec(size_mm * np.eye(3), anatomy.heart.origin_mm + (size_mm - 1) / 2)
+        nibabel.save(nibabel.Nifti1Image(parts, np.diag([-1, -1, 1, 1]) @ to_lps), f"{name}.nii.gz")
+        trimesh.Trimesh(torso.points, torso.triangles, process=False).export(f"{name}.stl")
+        files = {"heart": f"{name}.nii.gz", "torso": f"{name}.stl", "mesh_frame": "LPS", "labels": labels}
+        yield ecg.load_case(case, anatomy=files)
+
+
+def cache_in(folder):
+    return mock.patch.dict(os.environ, PACELINE_CACHE_DIR=str(Path(folder).resolve()))
+
+
+def cost(work, *arguments):
+    """Seconds, and MB."""
+
+    def peak_mb():
+        return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
+
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)  # or the job would reuse freed memory unseen
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    before_mb, start = peak_mb(), time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - start, peak_mb() - before_mb
+
+
+def compared(feature, usual, large, size, times):
+    (usual_s, usual_mb), (large_s, large_mb) = usual, large
+    mark = " **OUTGROWS THE JOB**" if TARGET * large_mb > times * usual_mb + NOISE_MB else ""
+    return Result(
+        f"{feature}, {size} ({times:.2g} x): {large_mb:,.0f} MB{mark}; "
+        f"usually {usual_s:.2f} s, {usual_mb:,.0f} MB",
+        Timing("paceline", large_s),
+        [Timing("in proportion", times * usual_s)],
+        TARGET,
+    )
