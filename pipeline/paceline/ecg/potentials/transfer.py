@@ -96,7 +96,7 @@ def build_blocks(
         near_points = np.linalg.norm(conductor.points - modes.centre_mm, axis=1) < modes.reach_mm
 
         touched, b, g = fields(modes.skeleton_mm, ~near_triangles, ~near_points)
-        far_terms = np.zeros((len(modes.from_dipoles), nodes + len(conductor.points)), np.float32)
+        far_terms = np.zeros((len(modes.from_dipoles), sum(conductor.from_hats.shape)), np.float32)
         far_terms[:, touched] = (b @ modes.moments).T
         far_terms[:, nodes + np.flatnonzero(~near_points)] = (g @ modes.moments).T
 
