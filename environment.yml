@@ -15,6 +15,7 @@ dependencies:
   - nibabel>=5.2
   - numba>=0.61
   - numpy>=2.0
+  - pillow>=10.0
   - platformdirs>=4.0
   - rich>=13.7
   - scikit-image>=0.24

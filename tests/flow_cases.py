@@ -29,3 +29,30 @@ def stirred(scheme, kinds, **changes):
     sides = dict(zip(("left", "right", "bottom", "top"), BOUNDARIES[kinds], strict=True))
     settings = {"cells": (67, 45), "end_time": 0.12, "frames": 3, "gas": {"viscosity": 0.002}}
     return load_case("pulse", scheme=scheme, initial=STIRRED, boundaries=sides, **settings | changes)
+
+
+OUTLET = {"kind": "outflow", "pressure": "0.7 - 0.02 * y"}
+JET = {"kind": "inflow", "density": "1 + 0.1 * x * y", "u": "0.2 + 0.1 * sin(7 * y)", "v": "0.1 * x"}
+OPENINGS = {
+    "corner": (JET | {"pressure": "0.75 - 0.1 * y"}, OUTLET, LID, OUTLET),
+    "stream": (JET, OUTLET, "periodic", "periodic"),
+    "updraught": ("periodic", "periodic", JET, OUTLET),
+    "duct": (OUTLET, "outflow", "slip", LID),
+}
+
+
+def furnished(openings, **changes):
+    """With every feature at once. Bodies and probes lie on the sides, and on the edges of 2 x 3 tiles."""
+    settings = {
+        "boundaries": dict(zip(("left", "right", "bottom", "top"), OPENINGS[openings], strict=True)),
+        "gravity": (0.1, -0.3),
+        "gas": {"viscosity": 0.002, "sutherland": {"temperature": 0.7, "constant": 0.3}},
+        "solids": {
+            "disc": {"shape": "hypot(x - 0.5, y - 0.35) < 0.12", "temperature": 0.9},
+            "plate": {"shape": "(abs(x - 0.5) < 0.005) & (y > 0.6)", "surface": "slip"},
+            "lumps": {"shape": "(hypot(x - 1, y - 0.7) < 0.08) | (hypot(x, y) < 0.1)"},
+        },
+        "probes": {"seam": {"x": 0.507, "y": 0.51}, "edge": {"x": 0.2, "y": 2 / 3}, "side": {"x": 1, "y": 0}},
+        "samples_per_frame": 7,
+    }
+    return load_case(stirred("finite-volume", "periodic"), **settings | changes)

@@ -1,12 +1,17 @@
+import itertools
+
+import numpy as np
 import pytest
 import xarray as xr
 
 import flow_checks as checks
-from flow_cases import EVERY_KIND, stirred
+import flow_feature_checks as features
+from flow_cases import EVERY_KIND, OPENINGS, furnished, stirred
 from harness import cuda_source, needs_gpu, real_cluster
 from paceline.flow import BlowUpError, layers, load_case, simulate
 from paceline.flow.schemes.central import node_rate
 from paceline.flow.schemes.finite_volume import cell_rate
+from paceline.runtime.cluster import open_cluster
 from paceline.runtime.kernels import gpu_kernel
 
 FIELDS = ["density", "u", "v", "pressure"]
@@ -14,9 +19,12 @@ KERNELS = {
     "central_gpu._fill_nodes": "F:3 F:2 i4 i4 i4",
     "central_gpu._take_steps": "F:3 F:3 F:2 F:1 i4 i4 i4 i4" + " F" * 13,
     "finite_volume_gpu._fill_cells": "F:3 F:2 i4 i4 i4",
-    "finite_volume_gpu._update_cells": "F:3 F:3 F:3 F:3 i4 i4 i4 i4 F F:1" + " F" * 5,
+    "finite_volume_gpu._update_cells": "F:3 F:3 F:3 F:3 F:2 i4 i4 i4 i4 F F:1" + " F" * 7,
     "gpu._watch": "F:3 F:2 i4 i4 i4 i4" + " F" * 5,
 }
+
+
+EVERY_SWITCH = {"SOLIDS": True, "GRAVITY": 3, "OUTLETS": True, "SUTHERLAND": 0.5}
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
@@ -24,10 +32,19 @@ KERNELS = {
 def test_kernels_translate_to_cuda_in_one_precision(name, dtype):
     loops, function = name.split(".")
     module = pytest.importorskip(f"paceline.flow.schemes.{loops}", reason="CuPy is not installed")
-    for rate in (node_rate, cell_rate) if function == "_watch" else [None]:
-        kernel = gpu_kernel(getattr(module, function), RATE=rate)
+    rates = (node_rate, cell_rate) if function == "_watch" else [None]
+    for rate, switches in itertools.product(rates, [{}] if loops == "central_gpu" else [{}, EVERY_SWITCH]):
+        kernel = gpu_kernel(getattr(module, function), RATE=rate, **switches)
         source = cuda_source(kernel, *KERNELS[name].replace("F", dtype).split())
         assert ("double" in source) == (dtype == "f8")
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_the_sampling_kernel_translates_to_cuda(dtype):
+    module = pytest.importorskip("paceline.flow.schemes.finite_volume_gpu", reason="CuPy is not installed")
+    kernel = gpu_kernel(module._sample, ADD=module._add, **EVERY_SWITCH)
+    types = ("F:3 f8:1 f8:2 F:2 f8:1 i4 i4 i4 i4" + " F" * 7).replace("F", dtype)
+    assert "atomicAdd" in cuda_source(kernel, *types.split())
 
 
 @needs_gpu
@@ -39,6 +56,31 @@ def test_the_gpu_agrees_with_the_cpu_and_with_its_own_tiles(scheme, kinds, preci
     assert on_gpu.attrs["device"] == "gpu"
     assert abs(on_gpu[FIELDS] - simulate(case, device="cpu")[FIELDS]).to_dataarray().max() < tolerance
     xr.testing.assert_equal(simulate(load_case(case, tiles=(2, 3)), device="gpu"), on_gpu)
+
+
+@needs_gpu
+@pytest.mark.parametrize(("precision", "tolerance"), [("float64", 1e-10), ("float32", 1e-4)])
+@pytest.mark.parametrize("openings", OPENINGS)
+def test_so_it_does_with_bodies_gravity_open_sides_and_series(openings, precision, tolerance):
+    case = furnished(openings, precision=precision)
+    on_gpu = simulate(case, device="gpu")
+    xr.testing.assert_allclose(on_gpu, simulate(case, device="cpu"), rtol=0, atol=tolerance)
+    xr.testing.assert_equal(simulate(load_case(case, tiles=(2, 3)), device="gpu"), on_gpu)
+
+
+@needs_gpu
+def test_on_the_gpu_an_atmosphere_stays_at_rest_and_keeps_its_mass():
+    result = features.atmosphere("isentropic")
+    assert result.attrs["device"] == "gpu"
+    assert features.top_speed(result) < 1e-11
+    assert features.drift(result.mass) < 1e-13
+
+
+@needs_gpu
+def test_a_layer_on_the_gpu_is_nan_in_its_solids():
+    with open_cluster(None, "gpu") as cluster:
+        *_, layer = layers(furnished("duct"), client=cluster.client)
+        assert int(np.isnan(layer.temperature.data).sum().compute()) == np.count_nonzero(layer.solid)
 
 
 @needs_gpu

@@ -7,7 +7,7 @@ import xarray as xr
 from distributed import futures_of
 
 import paceline
-from flow_cases import EVERY_KIND, stirred
+from flow_cases import EVERY_KIND, OPENINGS, furnished, stirred
 from harness import real_cluster, wait_until
 from paceline.flow import layers, load_case, simulate
 from paceline.flow.tiling import Seat, choose_tiling
@@ -22,6 +22,13 @@ def test_one_tile_and_six_give_the_same_bits(scheme, kinds, precision):
         for tiles in [(1, 1), (2, 3)]
     )
     assert (len(six.tile_widths), len(six.tile_heights)) == (2, 3)
+    xr.testing.assert_equal(one, six)
+
+
+@pytest.mark.parametrize("openings", OPENINGS)
+def test_bodies_open_sides_and_series_have_the_same_bits_on_six_tiles(openings):
+    one, six = (simulate(furnished(openings, tiles=tiles), device="cpu") for tiles in [(1, 1), (2, 3)])
+    assert one.lift.all()
     xr.testing.assert_equal(one, six)
 
 

@@ -16,6 +16,7 @@ Kind = Literal["wall", "slip", "periodic", "inflow", "outflow"]
 # A number, a formula in x and y, a function of the arrays x and y, or an array by y and x.
 Field = Any
 
+FIELDS = ("density", "u", "v", "pressure")
 SIDES = ("left", "right", "bottom", "top")
 MOST_SOLIDS = 100
 MOST_PROBES = 1000
@@ -23,7 +24,7 @@ MOST_PROBES = 1000
 
 class Sutherland(Section, frozen=True):
     temperature: Positive  # at which the gas has its `viscosity`
-    constant: Annotated[float, Meta(ge=0, le=1e30)]
+    constant: Positive
 
 
 class Gas(Section, frozen=True):

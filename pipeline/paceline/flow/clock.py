@@ -28,6 +28,7 @@ class Block:
     steps: int
     dt: float
     lands: bool  # on the frame
+    start: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Clock:
     def block(self) -> Block:
         left = self.frame_time - self.time
         steps = max(math.ceil(left / min(COURANT / self.rate, self.max_dt) - 1e-9), 1)
-        return Block(min(steps, self.length), left / steps, steps <= self.length)
+        return Block(min(steps, self.length), left / steps, steps <= self.length, self.time)
 
     def after(self, peak_rate: float) -> tuple["Clock", bool]:
         """The clock once `block` has been tried, and whether the block stands."""

@@ -5,15 +5,17 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from paceline.flow.case import Case
+from paceline.flow.case import FIELDS, Case
 from paceline.flow.grid import axes_of
-from paceline.flow.initial import FIELDS
+from paceline.flow.schemes.fields import DENSITY
+from paceline.flow.schemes.surfaces import SOLID
+from paceline.flow.solids import bodies_in
 from paceline.runtime.arrays import Array
 from paceline.runtime.cases import as_json
 from paceline.runtime.store import variable
 
 # A case has any consistent units, so these name the dimensions alone.
-_MEANINGS = {
+MEANINGS = {
     "density": ("mass length-3", "density"),
     "u": ("length time-1", "velocity along x"),
     "v": ("length time-1", "velocity along y"),
@@ -22,14 +24,20 @@ _MEANINGS = {
 }
 
 
-def fixed_variables(case: Case) -> xr.Dataset:
+def fixed_variables(case: Case, frame: Array) -> xr.Dataset:
     rows, columns = axes_of(case)
     coordinates = {
         "time": variable("time", np.linspace(0, case.end_time, case.frames), "time", "time"),
         "y": variable("y", rows.points, "length", "y"),
         "x": variable("x", columns.points, "length", "x"),
     }
-    return xr.Dataset(coords=coordinates, attrs={"kind": "flow", "case": as_json(case)})
+    solids = {}
+    if case.solids:
+        coordinates["body"] = variable("body", list(case.solids), "1", "name of the solid")
+        solids["solid"] = variable(
+            "y x", bodies_in(frame), "1", "0 in the gas, else the body's number from 1"
+        )
+    return xr.Dataset(solids, coordinates, attrs={"kind": "flow", "case": as_json(case)})
 
 
 def frame_variables(case: Case, frame: Any, steps: int) -> xr.Dataset:
@@ -37,12 +45,17 @@ def frame_variables(case: Case, frame: Any, steps: int) -> xr.Dataset:
     for number, axis in enumerate(axes_of(case), start=1):
         if len(axis.points) > axis.count:
             frame = np.concatenate([frame, frame[(slice(None),) * number + (slice(1),)]], axis=number)
+    if case.solids:
+        frame = np.where(frame[DENSITY] == SOLID, frame.dtype.type(np.nan), frame)
     fields = dict(zip(FIELDS, frame, strict=True))
     fields["temperature"] = fields["pressure"] / (fields["density"] * case.gas.gas_constant)
-    variables = {name: variable("y x", values, *_MEANINGS[name]) for name, values in fields.items()}
+    variables = {name: variable("y x", values, *MEANINGS[name]) for name, values in fields.items()}
     return xr.Dataset(variables | {"step": variable("", np.int64(steps), "1", "steps taken so far")})
 
 
-def frame_from(case: Case, stored: xr.Dataset) -> Array:
+def frame_from(case: Case, stored: xr.Dataset, first: Array) -> Array:
+    """A stored frame, with the marks that the `first` has in its solids."""
     rows, columns = axes_of(case)
-    return np.stack([stored[name].values[: rows.count, : columns.count] for name in FIELDS])
+    frame = np.stack([stored[name].values[: rows.count, : columns.count] for name in FIELDS])
+    np.copyto(frame, first, where=first[DENSITY] == SOLID)
+    return frame

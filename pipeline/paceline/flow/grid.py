@@ -36,6 +36,10 @@ class Axis:
         weights[[0, -1]] /= 1 + self.on_nodes
         return weights
 
+    def wrapped(self, indices: Array) -> Array:
+        """The cells that stand for these, which may lie beyond the ends."""
+        return indices % self.count if self.periodic else indices.clip(0, self.count - 1)
+
 
 def axes_of(case: Case) -> tuple[Axis, Axis]:
     left, _, bottom, _ = (side.kind == "periodic" for side in case.boundaries.sides)

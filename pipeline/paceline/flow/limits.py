@@ -65,9 +65,9 @@ def check_cluster_memory(case: Case, cluster: Cluster) -> None:
         )
 
 
-def check_steps(case: Case, frame: Array) -> None:
+def check_steps(case: Case, physics: Physics, frame: Array) -> None:
     with np.errstate(all="ignore"):
-        tile = from_frame(frame, Physics.of(case))
+        tile = from_frame(frame, physics)
     rate = tile.peak_rate
     if math.isinf(rate) or not np.isfinite(tile.state).all():
         raise InputError(

@@ -1,5 +1,6 @@
 """From a case to its frames: lazily on the cluster, or gathered into a result."""
 
+import dataclasses
 import hashlib
 import itertools
 from collections.abc import Callable, Iterator
@@ -14,6 +15,9 @@ from paceline.flow.clock import BlowUpError
 from paceline.flow.dataset import fixed_variables, frame_from, frame_variables
 from paceline.flow.initial import initial_frame
 from paceline.flow.recovery import Checkpoint, LastingRun, with_room
+from paceline.flow.schemes.sampling import Records
+from paceline.flow.schemes.stepper import Physics
+from paceline.flow.series import Series, samples_per_frame
 from paceline.flow.tiling import check_tiles
 from paceline.runtime.arrays import Array
 from paceline.runtime.cache import fingerprint
@@ -38,7 +42,8 @@ def layers(
     layers can be computed during the loop and after it.
     """
     case = load_case(case)
-    frame, fixed = _checked_start(case, keeps_frames=False), fixed_variables(case)
+    frame, physics, _ = _checked_start(case, keeps_frames=False)
+    fixed, physics = fixed_variables(case, frame), dataclasses.replace(physics, sampling=None)
 
     def layer(run: LastingRun, number: int) -> xr.Dataset:
         while True:
@@ -47,7 +52,7 @@ def layers(
                 return fixed.isel(time=number).assign(frame_variables(case, values, run.steps))
 
     with open_cluster(client, device, policy, lasting=True) as cluster:
-        run = LastingRun(case, cluster, fixed.time.values, Checkpoint(0, 0, frame))
+        run = LastingRun(case, physics, cluster, fixed.time.values, Checkpoint(0, 0, frame, {}))
         first = layer(run, 0)
 
     def later() -> Iterator[xr.Dataset]:
@@ -72,20 +77,25 @@ def simulate(
     It runs on `client`, else on the current Dask client, else on a cluster of its own.
     """
     case = load_case(case)
-    frame = _checked_start(case, keeps_frames=store is None)
+    frame, physics, series = _checked_start(case, keeps_frames=store is None)
     limits.check_store(case, frame, store)
-    fixed, timer = fixed_variables(case), Steps(progress)
-    identity = fingerprint(as_json(case), hashlib.sha256(frame.data).digest())
+    fixed, timer = fixed_variables(case, frame), Steps(progress)
+    if series:
+        fixed.update(series.fixed_variables())
+    digests = [hashlib.sha256(values.data).digest() for values in (frame, *physics.profiles.values())]
+    identity = fingerprint(as_json(case), *digests)
     with open_sink(store, identity, overwrite) as sink, open_cluster(client, device, policy) as cluster:
         cluster = with_room(case, cluster)
         with timer.step("starting"):
             if written := sink.begin(fixed):
                 last = sink.written().isel(time=-1)
-                start = Checkpoint(written - 1, int(last.step), frame_from(case, last))
+                start = Checkpoint(written - 1, int(last.step), frame_from(case, last, frame), {})
             else:
-                start = Checkpoint(0, 0, frame)
-                sink.write(frame_variables(case, frame, 0).expand_dims("time"))
-            run, first, first_step = LastingRun(case, cluster, fixed.time.values, start), *start[:2]
+                start = Checkpoint(0, 0, frame, {})
+                if not series:  # whose first sample must come from the cluster
+                    sink.write(frame_variables(case, frame, 0).expand_dims("time"))
+                    written = 1
+            run, first, first_step = LastingRun(case, physics, cluster, fixed.time.values, start), *start[:2]
             del frame, start
             with run.surviving():
                 run.reach(first)
@@ -94,7 +104,7 @@ def simulate(
                 record_for(store, cluster.client) as schedule,
                 timer.step("stepping", case.end_time, fixed.time.values[first]) as report,
             ):
-                _write_frames(case, run, sink, first + 1, report)
+                _write_frames(case, run, series, sink, written, report)
         except BlowUpError as error:
             error.frames = sink.written()
             error.args = (f"{error}. {sink.abandon()}",)
@@ -114,22 +124,30 @@ def simulate(
         )
 
 
-def _checked_start(case: Case, keeps_frames: bool) -> Array:
+def _checked_start(case: Case, keeps_frames: bool) -> tuple[Array, Physics, Series | None]:
     limits.check_client_memory(case, keeps_frames)
     check_tiles(case)
     frame = initial_frame(case)
-    limits.check_steps(case, frame)
-    return frame
+    series = Series(case, frame) if samples_per_frame(case) else None
+    physics = Physics.of(case, series.sampling if series else None)
+    limits.check_steps(case, physics, frame)
+    return frame, physics, series
 
 
 def _write_frames(
-    case: Case, run: LastingRun, sink: Sink, written: int, report: Callable[[float], None]
+    case: Case,
+    run: LastingRun,
+    series: Series | None,
+    sink: Sink,
+    written: int,
+    report: Callable[[float], None],
 ) -> None:
     """One frame is fetched and written while the next is computed, and no more wait."""
 
-    def save(fetch: Callable[[], Array], steps: int) -> None:
+    def save(fetch: Callable[[], Array], steps: int, records: Records) -> None:
         nonlocal written
-        sink.write(frame_variables(case, fetch(), steps).expand_dims("time"))
+        stretch = frame_variables(case, fetch(), steps).expand_dims("time")
+        sink.write(stretch.assign(series.up_to(written, records)) if series else stretch)
         written += 1
 
     while written < case.frames:
@@ -137,6 +155,7 @@ def _write_frames(
             saving = writer.submit(lambda: None)
             for number in range(written, case.frames):
                 tiled = run.reach(number, report, settle=saving.result)
+                records = tiled.records_until(run.times[number]) if series else {}
                 saving.result()
-                saving = writer.submit(save, tiled.download(), run.steps)
+                saving = writer.submit(save, tiled.download(), run.steps, records)
             saving.result()

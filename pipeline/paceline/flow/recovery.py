@@ -13,6 +13,8 @@ from distributed.comm.core import CommClosedError
 from paceline.flow import limits
 from paceline.flow.case import Case
 from paceline.flow.clock import Clock
+from paceline.flow.schemes.sampling import Records
+from paceline.flow.schemes.stepper import Physics
 from paceline.flow.tasks import TiledRun
 from paceline.runtime.arrays import Array
 from paceline.runtime.cluster import Cluster, is_final
@@ -27,18 +29,22 @@ class Checkpoint(NamedTuple):
     number: int  # of the last frame
     steps: int
     values: Array  # that frame, or with a `clock` the scheme's state on the way to the next
+    records: Records  # taken since the frame before
     clock: Clock | None = None
 
 
 class LastingRun:
     """Neither tiles nor checkpoints enter the arithmetic, so a run has the same bits whatever befalls it."""
 
-    def __init__(self, case: Case, cluster: Cluster, times: Array, start: Checkpoint) -> None:
-        self._case, self._cluster, self._times, self._checkpoint = case, cluster, times.tolist(), start
+    def __init__(
+        self, case: Case, physics: Physics, cluster: Cluster, times: Array, start: Checkpoint
+    ) -> None:
+        self._case, self._cluster, self.times, self._checkpoint = case, cluster, times.tolist(), start
+        self._physics = physics
         self._tiled: TiledRun | None = None
         self._due = time.monotonic() + CHECKPOINT_SECONDS
         self._number, self.steps, self._losses = start.number, start.steps, 0
-        self._farthest: float = self._times[start.number]
+        self._farthest: float = self.times[start.number]
         self._stale = False  # whether the cluster has changed since it was surveyed
 
     @property
@@ -47,8 +53,8 @@ class LastingRun:
             if self._stale:
                 self._cluster, self._stale = self._cluster.again(), False
             self._cluster = with_room(self._case, self._cluster)
-            self._number, self.steps, values, clock = self._checkpoint
-            self._tiled = TiledRun(self._case, self._cluster, values, clock)
+            self._number, self.steps, values, records, clock = self._checkpoint
+            self._tiled = TiledRun(self._case, self._physics, self._cluster, values, clock, records)
             self.last_tiling = self._tiled.tiling
         return self._tiled
 
@@ -60,7 +66,7 @@ class LastingRun:
     ) -> TiledRun:
         """Move on to a frame. `settle` must make sure that no earlier frame will be asked for."""
         while (tiled := self.tiled) and self._number < number:
-            for clock in tiled.advance(self._times[self._number], self._times[self._number + 1], self.steps):
+            for clock in tiled.advance(self.times[self._number], self.times[self._number + 1], self.steps):
                 if clock.time > self._farthest:
                     report(clock.time - self._farthest)
                     self._farthest, self._losses = clock.time, 0
@@ -93,7 +99,7 @@ class LastingRun:
     def _keep(self, tiled: TiledRun, clock: Clock) -> None:
         start = time.monotonic()
         self._checkpoint = Checkpoint(
-            self._number, self.steps, tiled.download()(), None if clock.landed else clock
+            self._number, self.steps, tiled.download()(), dict(tiled.records), None if clock.landed else clock
         )
         self._due = start + max(CHECKPOINT_SECONDS, (time.monotonic() - start) / CHECKPOINT_SHARE)
 

@@ -1,5 +1,6 @@
 """The time layers of a run as Dask tasks: each advances one tile by many steps, where the tile lies."""
 
+import dataclasses
 import itertools
 import operator
 import uuid
@@ -16,6 +17,7 @@ from paceline.flow import tiles
 from paceline.flow.case import Case
 from paceline.flow.clock import BlowUpError, Clock
 from paceline.flow.grid import axes_of, place_of
+from paceline.flow.schemes.sampling import Records
 from paceline.flow.schemes.stepper import Physics
 from paceline.flow.tiling import Index, Seat, Tiling, choose_tiling
 from paceline.runtime.arrays import Array
@@ -45,11 +47,20 @@ class TiledRun:
     """A case on a cluster. It stands at a frame, and moves to the next on request.
 
     With a `clock`, `values` is no frame but the scheme's state at that clock, on the way to one.
+    `records` are those taken since the frame before, summed over the tiles.
     """
 
-    def __init__(self, case: Case, cluster: Cluster, values: Array, clock: Clock | None = None) -> None:
+    def __init__(
+        self,
+        case: Case,
+        physics: Physics,
+        cluster: Cluster,
+        values: Array,
+        clock: Clock | None,
+        records: Records,
+    ) -> None:
         self._case, self._cluster, self._client = case, cluster, cluster.client
-        self._physics = Physics.of(case)
+        self._physics, self.records = physics, dict(records)
         self._name, self._serial, self._ancestors = uuid.uuid4().hex, itertools.count(), 0
         self.tiling: Tiling = choose_tiling(case, self._measure_seats())
         self._clock = clock
@@ -83,10 +94,21 @@ class TiledRun:
 
         return fetch
 
+    def records_until(self, time: float) -> Records:
+        """The `records`, and one of the frame that it stands at, which is at this `time`."""
+        state = self._each(tiles.from_frame, self._pieces, self._physics)
+        rims = self._rims(state, self._physics.method.REACH)
+        parts = [
+            self._submit(tile, tiles.record, state[tile], rims[tile], self._physics_of(tile))
+            for tile in state
+        ]
+        return self.records | {time: np.sum(self._client.gather(parts), axis=0)}
+
     def advance(self, time: float, frame_time: float, steps: int) -> Iterator[Clock]:
         """From the frame at `time`, after `steps`, to the next. It yields after each block of steps."""
         if (clock := self._clock) is None:
             self._pieces = self._each(tiles.from_frame, self._pieces, self._physics)
+            self.records = {}
             work = self._physics.method.WORK * int(np.prod(self._case.cells))
             rate = self._rates(self._pieces)
             clock = Clock.at_frame(time, frame_time, steps, rate, work, self._case.max_time_step)
@@ -105,30 +127,34 @@ class TiledRun:
     def _alone(self, state: Pieces, clock: Clock) -> tuple[Pieces, Clock]:
         both = self._each(tiles.advance_alone, state, self._physics, clock, TASK_SECONDS)
         state = self._each(operator.getitem, both, 0)
-        return state, self._each(operator.getitem, both, 1)[0, 0].result()
+        clock = self._each(operator.getitem, both, 1)[0, 0].result()
+        self._collect_records(state)
+        return state, clock
 
     def _together(self, state: Pieces, clock: Clock) -> tuple[Pieces, Clock]:
         tried = self._block(state, clock)
         clock, stands = clock.after(self._rates(tried))
+        if stands:
+            self._collect_records(tried)
         return tried if stands else state, clock
 
+    def _collect_records(self, state: Pieces) -> None:
+        if self._physics.sampling:
+            parts = self._client.gather(list(self._each(getattr, state, "records").values()))
+            self.records |= {time: sum(part[time] for part in parts) for time in parts[0]}
+
     def _block(self, state: Pieces, clock: Clock) -> Pieces:
-        block, neighbours = clock.block, {tile: self.tiling.neighbours(tile) for tile in state}
+        block = clock.block
         for start in range(0, block.steps, self.tiling.halo_steps):
             steps = range(start, min(start + self.tiling.halo_steps, block.steps))
-            width = len(steps) * self._physics.method.REACH
-            rims = {
-                tile: self._submit(tile, tiles.cut_rim, state[tile], list(neighbours[tile]), width)
-                for tile in state
-            }
-            # A tile waits for its own rim too, or its worker might advance first and keep the others idle.
+            rims = self._rims(state, len(steps) * self._physics.method.REACH)
             state = {
                 tile: self._submit(
                     tile,
                     tiles.advance,
                     state[tile],
-                    {to: rims[other] for to, other in (neighbours[tile] | {(0, 0): tile}).items()},
-                    self._physics,
+                    rims[tile],
+                    self._physics_of(tile),
                     block,
                     steps,
                     steps=len(steps),
@@ -137,6 +163,23 @@ class TiledRun:
             }
             self._ancestors += 2
         return state
+
+    def _rims(self, state: Pieces, width: int) -> dict[Index, Pieces]:
+        """For each tile, the rims of its neighbours by their direction."""
+        neighbours = {tile: self.tiling.neighbours(tile) for tile in state}
+        rims = {
+            tile: self._submit(tile, tiles.cut_rim, state[tile], list(neighbours[tile]), width)
+            for tile in state
+        }
+        # A tile waits for its own rim too, or its worker might advance first and keep the others idle.
+        return {
+            tile: {to: rims[other] for to, other in (neighbours[tile] | {(0, 0): tile}).items()}
+            for tile in state
+        }
+
+    def _physics_of(self, tile: Index) -> Physics:
+        rows, columns = self.tiling.region(tile)
+        return dataclasses.replace(self._physics, corner=(rows.start, columns.start))
 
     def _rates(self, state: Pieces) -> float:
         return float(max(self._client.gather(list(self._each(getattr, state, "peak_rate").values()))))

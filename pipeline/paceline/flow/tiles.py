@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from paceline.flow.clock import Block, Clock
+from paceline.flow.schemes.sampling import Records
 from paceline.flow.schemes.sides import HALO, KIND, PERIODIC
 from paceline.flow.schemes.stepper import Physics, Stepper, array_module
 from paceline.flow.tiling import Index
@@ -23,6 +24,7 @@ Rim = dict[Index, Array]
 class Tile:
     state: Array  # by field, y and x, on the tile's device
     peak_rate: float  # the highest step rate since its block began
+    records: Records = dataclasses.field(default_factory=dict)  # of that block, or of several
 
 
 def _on(gpu: int | None) -> contextlib.AbstractContextManager[Any]:
@@ -72,31 +74,41 @@ def cut_rim(tile: Tile, directions: list[Index], width: int) -> Rim:
 def advance(tile: Tile, rims: dict[Index, Rim], physics: Physics, block: Block, steps: range) -> Tile:
     """Take these `steps` of a block, with halos from the `rims` of the neighbours in each direction."""
     with _on(_device_of(tile.state)):
-        state, sides, core = _with_margins(
-            tile.state, {to: rim[-to[0], -to[1]] for to, rim in rims.items() if any(to)}, physics
-        )
-        peak_rate = Stepper(physics, state, sides, core).take(block, steps)
-    return Tile(state[:, core[0], core[1]], max(peak_rate, tile.peak_rate if steps.start else 0))
+        state, sides, core = _with_margins(tile.state, rims, physics)
+        peak_rate, records = Stepper(physics, state, sides, core).take(block, steps)
+    if steps.start:
+        peak_rate, records = max(peak_rate, tile.peak_rate), tile.records | records
+    return Tile(state[:, core[0], core[1]], peak_rate, records)
+
+
+def record(tile: Tile, rims: dict[Index, Rim], physics: Physics) -> Array:
+    with _on(_device_of(tile.state)):
+        return Stepper(physics, *_with_margins(tile.state, rims, physics)).record()
 
 
 def advance_alone(tile: Tile, physics: Physics, clock: Clock, seconds: float) -> tuple[Tile, Clock]:
     """A grid of one tile needs no one else to judge a block, so it takes blocks until its time is up."""
     deadline = time.perf_counter() + seconds
+    records: Records = {}
     with _on(_device_of(tile.state)) as xp:
         state, sides, core = _with_margins(tile.state, {}, physics)
         stepper, before = Stepper(physics, state, sides, core), xp.empty_like(state)
         while not clock.landed and not clock.stuck and time.perf_counter() < deadline:
             before[...] = state
-            clock, stands = clock.after(stepper.take(clock.block, range(clock.block.steps)))
-            if not stands:
+            peak_rate, taken = stepper.take(clock.block, range(clock.block.steps))
+            clock, stands = clock.after(peak_rate)
+            if stands:
+                records |= taken
+            else:
                 state[...] = before
-    return Tile(state[:, core[0], core[1]], clock.rate), clock
+    return Tile(state[:, core[0], core[1]], clock.rate, records), clock
 
 
 def _with_margins(
-    core: Array, halos: dict[Index, Array], physics: Physics
+    core: Array, rims: dict[Index, Rim], physics: Physics
 ) -> tuple[Array, Array, tuple[slice, slice]]:
     """A copy with halos or room for ghosts around it, the sides that it then has, and where `core` lies."""
+    halos = {to: rim[-to[0], -to[1]] for to, rim in rims.items() if any(to)}
     sides, margins = physics.sides.copy(), []
     for side, direction, axis in zip(sides, [(0, -1), (0, 1), (-1, 0), (1, 0)], (2, 2, 1, 1), strict=True):
         if direction in halos:
@@ -133,9 +145,8 @@ def worst_cell(tile: Tile, physics: Physics) -> tuple[float, int, int]:
 def measure_rate(physics: Physics, gpu: int | None) -> float:
     """Cell-steps a second on gas at rest. This also compiles the kernels."""
     size, steps = (192, 2) if gpu is None else (1536, 8)
-    still = dataclasses.replace(
-        physics, sides=physics.sides * 0 + np.eye(6, dtype=physics.sides.dtype)[KIND] * PERIODIC
-    )
+    still = dataclasses.replace(physics, sides=np.zeros_like(physics.sides), profiles={}, sampling=None)
+    still.sides[:, KIND] = PERIODIC
     frame = np.zeros((4, size, size), physics.sides.dtype)
     frame[[0, 3]] = 1
     tile, block = from_frame(place(frame, gpu), still), Block(steps, 0.0, lands=True)

@@ -1,5 +1,6 @@
 """A store that is being written. Each step leaves files from which the same run can go on."""
 
+import bisect
 import contextlib
 import json
 import warnings
@@ -28,6 +29,22 @@ from paceline.runtime.store_files import (
 CHUNK_BYTES = 2**21
 COMPRESSORS = (BloscCodec(cname="lz4", shuffle="shuffle"), Crc32cCodec())
 SCHEDULE = "schedule"
+SAMPLES = "sample_time"
+
+
+def reached(fixed: xr.Dataset, along: str, count: int) -> dict[str, slice]:
+    """The part of a result that its first `count` times hold.
+
+    That includes `sample_time`, where there is one: a finer division of the same span.
+    """
+    part = {along: slice(count)}
+    if samples := fixed.sizes.get(SAMPLES):
+        part[SAMPLES] = slice(count and (count - 1) * (samples - 1) // (fixed.sizes[along] - 1) + 1)
+    return part
+
+
+def _first_dimension(array: "zarr.Array[Any]") -> str:
+    return str(array.metadata.dimension_names[0])  # type: ignore[union-attr, index]
 
 
 class Draft:
@@ -59,34 +76,44 @@ class Draft:
         clear(self._folder, sparing=self._growing)
         remove_partial_files(self._folder)
         for array in self._growing.values():
-            for length in (intact, self.length):  # which drops the chunks of a write that did not end
-                array.resize((length, *array.shape[1:]))
+            for times in (intact, self.length):  # which drops the chunks of a write that did not end
+                array.resize((self._rows(_first_dimension(array), times), *array.shape[1:]))
         self._put(self._fixed)
 
     def append(self, stretch: xr.Dataset) -> None:
-        times = slice(self.count, self.count + stretch.sizes[self._along])
+        count = self.count + stretch.sizes[self._along]
         for name, values in stretch.variables.items():
+            start, stop, length = (
+                self._rows(str(values.dims[0]), n) for n in (self.count, count, self.length)
+            )
             if not self.count:
-                self._growing[str(name)] = self._create(str(name), values, (self.length, *values.shape[1:]))
-            self._growing[str(name)][times] = values.values
-        self._record(times.stop)
+                self._growing[str(name)] = self._create(str(name), values, (length, *values.shape[1:]))
+            self._growing[str(name)][start:stop] = values.values
+        self._record(count)
 
     def read(self) -> xr.Dataset:
         """The times written so far."""
-        return Reader(self._folder, self._metadata({})).dataset().isel({self._along: slice(self.count)})
+        return (
+            Reader(self._folder, self._metadata({}))
+            .dataset()
+            .isel(reached(self._fixed, self._along, self.count))
+        )
 
     def seal(self, attributes: dict[str, Any], schedule: xr.Dataset | None = None) -> None:
         """Make it a Zarr group. If times are lacking, it ends at the last one written, and says so."""
         if self.count < self.length:
             attributes = attributes | self._progress(self.count)
             for name, values in self.read().variables.items():
-                if values.dims[:1] == (self._along,):
+                if values.dims[:1] in [(self._along,), (SAMPLES,)]:
                     self._open(str(name)).resize(values.shape)
         if schedule:
             zarr.create_group(Writer(self._folder / SCHEDULE, self._pool))
             self._put(schedule, f"{SCHEDULE}/")
         write_whole(self._folder / METADATA, self._metadata(attributes))
         (self._folder / MARKER).unlink()
+
+    def _rows(self, dimension: str, count: int) -> int:
+        return int(reached(self._fixed, self._along, count)[dimension].stop)
 
     def _progress(self, count: int) -> dict[str, Any]:
         return {"unfinished": {"written": count, "planned": self.length, "variables": list(self._growing)}}
@@ -98,13 +125,14 @@ class Draft:
 
     def _count_intact(self, name: str, count: int) -> int:
         """Files are not synced, so a machine that lost its power may have lost the last that it wrote."""
-        start = 0
+        start, dimension = 0, self._along
         with contextlib.suppress(InputError, ValueError, FileNotFoundError):
             array = zarr.open_array(Reader(self._folder), path=name, mode="r", zarr_format=3)
-            for start in range(0, count, array.chunks[0]):
-                array[start : min(start + array.chunks[0], count)]
+            rows = self._rows(dimension := _first_dimension(array), count)
+            for start in range(0, rows, array.chunks[0]):
+                array[start : min(start + array.chunks[0], rows)]
             return count
-        return start
+        return bisect.bisect_right(range(1, count), start, key=lambda times: self._rows(dimension, times))
 
     def _metadata(self, attributes: dict[str, Any]) -> bytes:
         """Of the whole group, consolidated: without that, xarray warns each time the store is opened."""
@@ -129,10 +157,10 @@ class Draft:
         return zarr.open_array(writer, mode="r+").with_config({"write_empty_chunks": True})
 
     def _create(self, name: str, values: xr.Variable, shape: tuple[int, ...]) -> "zarr.Array[Any]":
-        # Whole rows up to CHUNK_BYTES. Only 1-D chunks are rewritten as they fill: others fit one write.
+        # Whole rows up to CHUNK_BYTES. 1-D chunks and series are rewritten as they fill; others fit a write.
         chunks: list[int] = []
         room = CHUNK_BYTES // values.dtype.itemsize
-        for size in reversed(values.shape if values.ndim > 1 else shape):
+        for size in reversed(values.shape if values.ndim > 1 and values.dims[0] != SAMPLES else shape):
             chunks.insert(0, max(min(size, room), 1))
             room //= max(size, 1)
         return zarr.create_array(

@@ -12,7 +12,7 @@ import numpy as np
 import xarray as xr
 
 import paceline
-from paceline.runtime.draft import Draft
+from paceline.runtime.draft import Draft, reached
 from paceline.runtime.errors import InputError
 from paceline.runtime.store_files import METADATA, Reader, attributes_in, is_free, locked, remove, state_of
 
@@ -37,7 +37,7 @@ class Sink(Protocol):
         """Returns how many times an interrupted run has already written."""
 
     def write(self, stretch: xr.Dataset) -> None:
-        """The next times of every variable whose first dimension is `time`."""
+        """The next times of every variable whose first dimension is `time` or `sample_time`."""
 
     def written(self) -> xr.Dataset:
         """The times written so far."""
@@ -117,8 +117,14 @@ class _Memory:
         self._stretches.append(stretch)
 
     def written(self) -> xr.Dataset:
-        joined = xr.concat(self._stretches, self._along)
-        return self._fixed.isel({self._along: slice(joined.sizes[self._along])}).assign(joined)
+        joined = {
+            name: xr.Variable.concat(  # type: ignore[no-untyped-call]
+                [stretch.variables[name] for stretch in self._stretches], str(first.dims[0])
+            )
+            for name, first in self._stretches[0].variables.items()
+        }
+        count = sum(stretch.sizes[self._along] for stretch in self._stretches)
+        return self._fixed.isel(reached(self._fixed, self._along, count)).assign(joined)
 
     def abandon(self) -> str:
         return "The good frames are this error's `frames`"

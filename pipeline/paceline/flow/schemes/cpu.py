@@ -22,8 +22,11 @@ def compiled(function: Callable[..., None], w: Array, **options: Any) -> Callabl
     return cpu_kernel(function, single=w.dtype == np.float32, **options)
 
 
-def watch(rate: Callable[..., float], buffers: Buffers, peaks: Array, core: list[Any]) -> None:
-    compiled(_watch, buffers.w, RATE=rate)(buffers.w, peaks[0], *map(np.uint32, core[:3]), buffers.constants)
+def watch(
+    rate: Callable[..., float], buffers: Buffers, peaks: Array, core: list[Any], **switches: Any
+) -> None:
+    kernel = compiled(_watch, buffers.w, RATE=rate, **switches)
+    kernel(buffers.w, peaks[0], *map(np.uint32, core[:3]), buffers.constants[:5])
 
 
 def _watch(w: Array, peaks: Array, bottom: int, top: int, left: int, constants: Constants) -> None:

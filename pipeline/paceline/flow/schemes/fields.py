@@ -3,7 +3,7 @@
 Formulas never slice, as in w[U][j, i]: on a GPU, each slice costs run-time checks.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from paceline.runtime.arrays import Array
 from paceline.runtime.kernels import formula
@@ -26,7 +26,7 @@ class Buffers(NamedTuple):
     change: Array
     sides: Array
     dt: Array  # of one element, so that a recorded sequence of launches serves any block
-    constants: Constants
+    constants: tuple[Any, ...]  # `Constants`; for finite volumes, then gravity times dx and dy
 
 
 @formula
@@ -38,3 +38,16 @@ def four_at(fields: Array, j: int, i: int) -> Four:
 def set_four(fields: Array, j: int, i: int, values: Four) -> None:
     first, second, third, fourth = values
     fields[0, j, i], fields[1, j, i], fields[2, j, i], fields[3, j, i] = first, second, third, fourth
+
+
+@formula
+def plus(first: Four, second: Four) -> Four:
+    a0, a1, a2, a3 = first
+    b0, b1, b2, b3 = second
+    return a0 + b0, a1 + b1, a2 + b2, a3 + b3
+
+
+@formula
+def scaled(values: Four, scale: float) -> Four:
+    first, second, third, fourth = values
+    return first * scale, second * scale, third * scale, fourth * scale

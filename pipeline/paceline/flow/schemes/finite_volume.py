@@ -7,14 +7,30 @@ conserved mass, momenta and energy.
 from math import copysign, fabs, sqrt
 from typing import Any
 
-from paceline.flow.schemes.fields import DENSITY, IMPOSSIBLE, PRESSURE, Four, Gas, U, V, four_at, set_four
-from paceline.flow.schemes.sides import HALO, INFLOW, KIND, OUTFLOW, PERIODIC, SOUND, WALL, at
+from paceline.flow.schemes.fields import (
+    DENSITY,
+    IMPOSSIBLE,
+    PRESSURE,
+    Four,
+    Gas,
+    U,
+    V,
+    four_at,
+    plus,
+    scaled,
+    set_four,
+)
+from paceline.flow.schemes.ghosts import PRIMITIVES as PRIMITIVES
+from paceline.flow.schemes.gravity import GRAVITY, rise
+from paceline.flow.schemes.outlet import OUTLETS, by_open_side
+from paceline.flow.schemes.sides import GHOSTS as GHOSTS
+from paceline.flow.schemes.sides import SOUND
+from paceline.flow.schemes.surfaces import SOLIDS, Cell, Three, is_solid, mirror_beside, mirror_line
+from paceline.flow.schemes.viscosity import viscosity_at
 from paceline.runtime.arrays import Array
 from paceline.runtime.kernels import formula
 
-GHOSTS = 2
 REACH = 3 * GHOSTS  # of one step, in cells
-PRIMITIVES = 5
 WATCH_STEPS = 4  # between checks of stability
 WORK = 16  # of a step, relative to the other scheme's
 ARRAYS = 48  # that a run holds at once
@@ -39,28 +55,59 @@ def reconstruct_koren(behind: float, here: float, ahead: float) -> float:
 
 
 @formula
-def _face_values(w: Array, field: int, j: int, i: int, dj: int, di: int) -> tuple[float, float]:
-    before, after = w[field, j - dj, i - di], w[field, j, i]
+def _face_values(behind: float, before: float, after: float, ahead: float) -> tuple[float, float]:
+    return reconstruct_koren(behind, before, after), reconstruct_koren(ahead, after, before)
+
+
+@formula
+def _beside(w: Array, j: int, i: int, dj: int, di: int, way: int) -> Three:
+    """The velocities and the pressure one cell along a face, summed over its two sides."""
+    if SOLIDS:
+        return mirror_beside(w, j, i, dj, di, way)
+    row, column = j + way * di, i + way * dj
     return (
-        reconstruct_koren(w[field, j - 2 * dj, i - 2 * di], before, after),
-        reconstruct_koren(w[field, j + dj, i + di], after, before),
+        w[U + dj, row, column] + w[U + dj, row - dj, column - di],
+        w[V - dj, row, column] + w[V - dj, row - dj, column - di],
+        w[PRESSURE, row, column] + w[PRESSURE, row - dj, column - di],
     )
 
 
 @formula
-def _beside(w: Array, field: int, j: int, i: int, dj: int, di: int) -> tuple[float, float]:
-    """Sums over the face's two cells, one cell along the face each way."""
-    return (
-        w[field, j + di, i + dj] + w[field, j + di - dj, i + dj - di],
-        w[field, j - di, i - dj] + w[field, j - di - dj, i - dj - di],
-    )
+def _cell(w: Array, j: int, i: int, dj: int) -> Cell:
+    pressure = w[PRESSURE, j, i]
+    return w[DENSITY, j, i], w[U + dj, j, i], w[V - dj, j, i], pressure, w[SOUND, j, i], pressure
 
 
 @formula
-def flux_hllc(left: Four, right: Four, shock: float, gamma: float) -> Four:
+def _levelled(cell: Cell, change: float) -> Cell:
+    density, u, v, pressure, sound, _ = cell
+    return density, u, v, pressure, sound, pressure + change
+
+
+@formula
+def _across(
+    w: Array, j: int, i: int, dj: int, di: int, fall: float, gamma: float
+) -> tuple[Cell, Cell, Cell, Cell]:
+    """The two cells on each side of a face."""
+    behind, before = _cell(w, j - 2 * dj, i - 2 * di, dj), _cell(w, j - dj, i - di, dj)
+    after, ahead = _cell(w, j, i, dj), _cell(w, j + dj, i + di, dj)
+    if GRAVITY:  # noqa: SIM102, as the compilers drop only the first test by itself
+        if GRAVITY & (di + 2 * dj):
+            half = 0.5 * rise(w, j, i, dj, di, fall, gamma)
+            behind = _levelled(behind, half + rise(w, j - dj, i - di, dj, di, fall, gamma))
+            ahead = _levelled(ahead, -half - rise(w, j + dj, i + di, dj, di, fall, gamma))
+            before, after = _levelled(before, half), _levelled(after, -half)
+    if SOLIDS:
+        return mirror_line(w, j, i, dj, di, behind, before, after, ahead)
+    return behind, before, after, ahead
+
+
+@formula
+def flux_hllc(left: Four, right: Four, shock: float, upwind: float, gamma: float) -> Four:
     """Between states of density, normal and tangential velocity, and pressure (Toro et al. 1994).
 
-    As `shock` goes to 1 it turns into the HLL flux, which keeps strong shocks straight.
+    As `shock` goes to 1 it turns into the HLL flux, which keeps strong shocks straight. It keeps at least
+    the share `upwind` of the jump in velocity.
     """
     rl, ul, vl, pl = left
     rr, ur, vr, pr = right
@@ -68,7 +115,7 @@ def flux_hllc(left: Four, right: Four, shock: float, gamma: float) -> Four:
     cl, cr = sqrt(shared * rr * pl), sqrt(shared * rl * pr)
     # At a low Mach number, the full jump in velocity would damp the flow far too much (Thornber et al. 2008).
     mach = sqrt(max((ul * ul + vl * vl) * rl * pr, (ur * ur + vr * vr) * rr * pl) / (gamma * pl * pr))
-    mean, half_jump = 0.5 * (ul + ur), 0.5 * (ul - ur) * max(shock, min(mach, 1.0))
+    mean, half_jump = 0.5 * (ul + ur), 0.5 * (ul - ur) * max(upwind, min(mach, 1.0))
     ul, ur = mean + half_jump, mean - half_jump
     heat_capacity = 1.0 / (gamma - 1.0)
     el = pl * heat_capacity + 0.5 * rl * (ul * ul + vl * vl)
@@ -100,35 +147,35 @@ def flux_hllc(left: Four, right: Four, shock: float, gamma: float) -> Four:
 
 
 @formula
-def face_flux(w: Array, j: int, i: int, dj: int, di: int, gas: Gas, over_dn: float, over_dt: float) -> Four:
+def face_flux(
+    w: Array,
+    sides: Array,
+    j: int,
+    i: int,
+    dj: int,
+    di: int,
+    gas: Gas,
+    over_dn: float,
+    over_dt: float,
+    fall: float,
+) -> Four:
     """Mass, normal and tangential momentum, and energy, from cell (j - dj, i - di) into cell (j, i).
 
-    `over_dn` and `over_dt` are the inverse cell sizes across and along the face.
+    `over_dn` and `over_dt` are the inverse cell sizes across and along the face, and `fall` is across it.
     """
     gamma, viscosity, conduction = gas
-    normal, tangential = U + dj, V - dj
     # First, as LLVM reuses these loads for the next face, and vectorises only if they precede all their uses.
-    u_ahead, u_behind = _beside(w, normal, j, i, dj, di)
-    v_ahead, v_behind = _beside(w, tangential, j, i, dj, di)
-    p_ahead, p_behind = _beside(w, PRESSURE, j, i, dj, di)
-    r0, u0, v0, p0, c0 = (
-        w[DENSITY, j - dj, i - di],
-        w[normal, j - dj, i - di],
-        w[tangential, j - dj, i - di],
-        w[PRESSURE, j - dj, i - di],
-        w[SOUND, j - dj, i - di],
-    )
-    r1, u1, v1, p1, c1 = (
-        w[DENSITY, j, i],
-        w[normal, j, i],
-        w[tangential, j, i],
-        w[PRESSURE, j, i],
-        w[SOUND, j, i],
-    )
-    rl, rr = _face_values(w, DENSITY, j, i, dj, di)
-    ul, ur = _face_values(w, normal, j, i, dj, di)
-    vl, vr = _face_values(w, tangential, j, i, dj, di)
-    pl, pr = _face_values(w, PRESSURE, j, i, dj, di)
+    u_ahead, v_ahead, p_ahead = _beside(w, j, i, dj, di, 1)
+    u_behind, v_behind, p_behind = _beside(w, j, i, dj, di, -1)
+    behind, before, after, ahead = _across(w, j, i, dj, di, fall, gamma)
+    rb, ub, vb, _, _, qb = behind
+    r0, u0, v0, p0, c0, q0 = before
+    r1, u1, v1, p1, c1, q1 = after
+    ra, ua, va, _, _, qa = ahead
+    rl, rr = _face_values(rb, r0, r1, ra)
+    ul, ur = _face_values(ub, u0, u1, ua)
+    vl, vr = _face_values(vb, v0, v1, va)
+    pl, pr = _face_values(qb, q0, q1, qa)
     # Only first order stays positive where the gas is torn apart faster than sound, or is so cold that
     # errors in its kinetic energy would swamp its heat.
     du, dv, slowest = u1 - u0, v1 - v0, max(min(c0, c1), 0.0)
@@ -140,26 +187,20 @@ def face_flux(w: Array, j: int, i: int, dj: int, di: int, gas: Gas, over_dn: flo
     shock = max(fabs(p_ahead - p_behind) - 0.5 * lower, 0.0)
     if shock > 0.0:
         shock = min(shock / lower, 1.0)
-    mass, push, drag, energy = flux_hllc((rl, ul, vl, pl), (rr, ur, vr, pr), shock, gamma)
+    upwind = shock
+    if OUTLETS:  # noqa: SIM102
+        if by_open_side(
+            w, sides, j, i, dj
+        ):  # with less, the wave that leaves would leak into the one that enters
+            upwind = 1.0
+    mass, push, drag, energy = flux_hllc((rl, ul, vl, pl), (rr, ur, vr, pr), shock, upwind, gamma)
 
+    viscosity = viscosity_at(viscosity, 0.5 * (c0 + c1))
     u_along, v_along = (u_ahead - u_behind) * (0.25 * over_dt), (v_ahead - v_behind) * (0.25 * over_dt)
     stretch = (2.0 * du * over_dn - v_along) * (viscosity * 0.6666666666666666)
     shear = (dv * over_dn + u_along) * viscosity
     heat = (c1 - c0) * (over_dn * viscosity * conduction / (gamma * (gamma - 1.0)))
     return mass, push - stretch, drag - shear, energy - 0.5 * ((u0 + u1) * stretch + (v0 + v1) * shear) - heat
-
-
-@formula
-def _sum(first: Four, second: Four) -> Four:
-    a0, a1, a2, a3 = first
-    b0, b1, b2, b3 = second
-    return a0 + b0, a1 + b1, a2 + b2, a3 + b3
-
-
-@formula
-def _scaled(values: Four, scale: float) -> Four:
-    first, second, third, fourth = values
-    return first * scale, second * scale, third * scale, fourth * scale
 
 
 @formula
@@ -180,11 +221,14 @@ def update_cell(
     The stages keep their `change` apart from `conserved`, so that a step rounds it only once.
     """
     start = four_at(conserved, j, i)
+    if SOLIDS:  # noqa: SIM102
+        if is_solid(conserved, j, i):
+            return
     mass, push, drag, energy = from_y
-    total = _sum(from_x, (mass, drag, push, energy))
+    total = plus(from_x, (mass, drag, push, energy))
     if stage > 0:
-        total = _scaled(_sum(total, four_at(change, j, i)), weight)
-    mass, along_x, along_y, energy = _sum(start, total)
+        total = scaled(plus(total, four_at(change, j, i)), weight)
+    mass, along_x, along_y, energy = plus(start, total)
     if stage == 2:
         set_four(conserved, j, i, (mass, along_x, along_y, energy))
     else:
@@ -200,36 +244,19 @@ STAGE_WEIGHTS = (1.0, 1 / 4, 2 / 3)
 
 
 @formula
-def net_inflow(entering: Four, leaving: Four, scale: float) -> Four:
+def net_gain(
+    w: Array, j: int, i: int, dj: int, entering: Four, leaving: Four, scale: float, fall: float, gamma: float
+) -> Four:
+    """What a cell gains in one direction, from the fluxes through its two faces and from gravity."""
     a0, a1, a2, a3 = entering
     b0, b1, b2, b3 = leaving
-    return (a0 - b0) * scale, (a1 - b1) * scale, (a2 - b2) * scale, (a3 - b3) * scale
-
-
-@formula
-def fill_cells(w: Array, line: int, length: int, sides: Array, axis: int) -> None:
-    """The ghost cells at both ends of a row (`axis` 0) or column (1) of `length` cells."""
-    for depth in range(GHOSTS):
-        for end in range(2):
-            side, outward = sides[2 * axis + end], 2 * end - 1
-            edge = GHOSTS + end * (length - 2 * GHOSTS - 1)
-            ghost, source = edge + outward * (depth + 1), edge - outward * depth
-            if side[KIND] == PERIODIC:
-                source = ghost - outward * (length - 2 * GHOSTS)
-            elif side[KIND] == OUTFLOW:
-                source = edge
-            if side[KIND] != HALO:
-                j, i = at(line, ghost, axis)
-                source_j, source_i = at(line, source, axis)
-                for field in range(PRIMITIVES):
-                    value = w[field, source_j, source_i]
-                    if side[KIND] == INFLOW:
-                        value = side[field]
-                    elif side[KIND] < PERIODIC and field == U + axis:
-                        value = -value
-                    elif side[KIND] == WALL and (field == V - axis or (field == SOUND and side[SOUND] > 0.0)):
-                        value = 2.0 * side[field] - value
-                    w[field, j, i] = value
+    push, energy = a1 - b1, a3 - b3
+    if GRAVITY:  # noqa: SIM102
+        if GRAVITY & (1 + dj):
+            di = 1 - dj
+            push += 0.5 * (rise(w, j, i, dj, di, fall, gamma) + rise(w, j + dj, i + di, dj, di, fall, gamma))
+            energy += 0.5 * (a0 + b0) * fall  # from the faces, so that it is the potential energy lost
+    return (a0 - b0) * scale, push * scale, (a2 - b2) * scale, energy * scale
 
 
 @formula
@@ -238,8 +265,13 @@ def cell_rate(w: Array, j: int, i: int, gas: Gas, over_dx: float, over_dy: float
     _, viscosity, conduction = gas
     sound = sqrt(w[SOUND, j, i])
     rate = (fabs(w[U, j, i]) + sound) * over_dx + (fabs(w[V, j, i]) + sound) * over_dy
-    diffusivity = viscosity * max(conduction, 1.3333333333333333) / w[DENSITY, j, i]
+    diffusivity = (
+        viscosity_at(viscosity, w[SOUND, j, i]) * max(conduction, 1.3333333333333333) / w[DENSITY, j, i]
+    )
     rate += 2.0 * diffusivity * (over_dx * over_dx + over_dy * over_dy)
     if not ((w[DENSITY, j, i] > 0.0) & (w[PRESSURE, j, i] > 0.0) & (rate < IMPOSSIBLE)):
         rate = IMPOSSIBLE
+    if SOLIDS:  # noqa: SIM102
+        if is_solid(w, j, i):
+            rate = 0.0
     return rate

@@ -1,24 +1,57 @@
 """The finite-volume scheme's loops on a CPU."""
 
+from typing import Any
+
 import numpy as np
 
 from paceline.flow.schemes.cpu import compiled
-from paceline.flow.schemes.fields import Buffers, Constants, Four, Gas
-from paceline.flow.schemes.finite_volume import STAGE_WEIGHTS, face_flux, fill_cells, net_inflow, update_cell
+from paceline.flow.schemes.fields import Buffers, Four, Gas
+from paceline.flow.schemes.finite_volume import STAGE_WEIGHTS, face_flux, net_gain, update_cell
+from paceline.flow.schemes.ghosts import fill_cells
+from paceline.flow.schemes.sampling import sample_line
 from paceline.runtime.arrays import Array
 from paceline.runtime.kernels import formula
 
 
-def fill(buffers: Buffers) -> None:
-    compiled(_fill_cells, buffers.w)(buffers.w, buffers.sides)
+def fill(buffers: Buffers, **switches: Any) -> None:
+    if switches.get("SOLIDS"):  # no step writes a solid cell
+        buffers.spare[...] = buffers.w
+    compiled(_fill_cells, buffers.w, **switches)(buffers.w, buffers.sides)
 
 
-def run(buffers: Buffers, steps: int) -> None:
+def run(buffers: Buffers, steps: int, **switches: Any) -> None:
     w, spare, conserved, change, sides, dt, constants = buffers
     weights = np.array(STAGE_WEIGHTS, w.dtype)
-    compiled(_run, w)(w, spare, conserved, change, sides, steps, dt[0], constants, weights)
+    compiled(_run, w, **switches)(w, spare, conserved, change, sides, steps, dt[0], constants, weights)
     if steps % 2:
         w[...] = spare
+
+
+def sample(
+    buffers: Buffers, core: list[Any], record: Array, rounders: Array, heights: Array, **switches: Any
+) -> None:
+    kernel = compiled(_sample, buffers.w, ADD=_add, **switches)
+    kernel(buffers.w, record, rounders, buffers.sides, heights, tuple(map(int, core)), buffers.constants)
+
+
+@formula
+def _add(array: Array, index: int, term: float) -> None:
+    array[index] += term
+
+
+def _sample(
+    w: Array,
+    record: Array,
+    rounders: Array,
+    sides: Array,
+    heights: Array,
+    core: tuple[int, ...],
+    constants: tuple[Any, ...],
+) -> None:
+    bottom, top, left, right = core
+    for j in range(bottom, top):
+        line = j, left, 0, 1, right - left
+        sample_line(w, record, rounders, sides, heights, line, constants[:3], constants[3:])
 
 
 @formula
@@ -35,24 +68,29 @@ def _four(fluxes: Array, i: int) -> Four:
 
 
 @formula
-def _faces_along(w: Array, fluxes: Array, j: int, gas: Gas, over_dx: float, over_dy: float) -> None:
+def _faces_along(
+    w: Array, sides: Array, fluxes: Array, j: int, gas: Gas, over_dx: float, over_dy: float, fall: float
+) -> None:
     for i in range(w.shape[2] - 3):
         fluxes[0, i], fluxes[1, i], fluxes[2, i], fluxes[3, i] = face_flux(
-            w, j, i + 2, 0, 1, gas, over_dx, over_dy
+            w, sides, j, i + 2, 0, 1, gas, over_dx, over_dy, fall
         )
 
 
 @formula
-def _faces_under(w: Array, fluxes: Array, j: int, gas: Gas, over_dx: float, over_dy: float) -> None:
+def _faces_under(
+    w: Array, sides: Array, fluxes: Array, j: int, gas: Gas, over_dx: float, over_dy: float, fall: float
+) -> None:
     # Not one loop with `_faces_along`: the direction must be a literal for it to vectorise.
     for i in range(w.shape[2] - 4):
         fluxes[0, i], fluxes[1, i], fluxes[2, i], fluxes[3, i] = face_flux(
-            w, j, i + 2, 1, 0, gas, over_dy, over_dx
+            w, sides, j, i + 2, 1, 0, gas, over_dy, over_dx, fall
         )
 
 
 @formula
 def _cell_row(
+    w: Array,
     out: Array,
     conserved: Array,
     change: Array,
@@ -62,13 +100,15 @@ def _cell_row(
     j: int,
     scale_x: float,
     scale_y: float,
+    fall_x: float,
+    fall_y: float,
     weight: float,
     stage: int,
     gamma: float,
 ) -> None:
     for i in range(out.shape[2] - 4):
-        from_x = net_inflow(_four(across, i), _four(across, i + 1), scale_x)
-        from_y = net_inflow(_four(below, i), _four(above, i), scale_y)
+        from_x = net_gain(w, j, i + 2, 0, _four(across, i), _four(across, i + 1), scale_x, fall_x, gamma)
+        from_y = net_gain(w, j, i + 2, 1, _four(below, i), _four(above, i), scale_y, fall_y, gamma)
         update_cell(out, conserved, change, j, i + 2, from_x, from_y, weight, stage, gamma)
 
 
@@ -80,10 +120,10 @@ def _run(
     sides: Array,
     steps: int,
     dt: float,
-    constants: Constants,
+    constants: tuple[Any, ...],
     weights: Array,
 ) -> None:
-    gas, over_dx, over_dy = constants[:3], constants[3], constants[4]
+    gas, (over_dx, over_dy, fall_x, fall_y) = constants[:3], constants[3:]
     across, below, above = (
         np.empty((4, w.shape[2]), w.dtype),
         np.empty((4, w.shape[2]), w.dtype),
@@ -92,10 +132,11 @@ def _run(
     for _ in range(steps):
         for stage in range(3):
             for j in range(w.shape[1] - 3):
-                _faces_under(w, above, j + 2, gas, over_dx, over_dy)
+                _faces_under(w, sides, above, j + 2, gas, over_dx, over_dy, fall_y)
                 if j > 0:
-                    _faces_along(w, across, j + 1, gas, over_dx, over_dy)
+                    _faces_along(w, sides, across, j + 1, gas, over_dx, over_dy, fall_x)
                     _cell_row(
+                        w,
                         spare,
                         conserved,
                         change,
@@ -105,6 +146,8 @@ def _run(
                         j + 1,
                         dt * over_dx,
                         dt * over_dy,
+                        fall_x,
+                        fall_y,
                         weights[stage],
                         stage,
                         gas[0],

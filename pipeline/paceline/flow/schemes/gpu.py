@@ -52,9 +52,11 @@ def fill_lines(kernel: Any, w: Array, sides: Array) -> None:
         kernel[blocks(lines, WARP), WARP](w, sides, int32(axis), int32(lines), int32(length))
 
 
-def watch(rate: Callable[..., float], buffers: Buffers, peaks: Array, core: list[Any]) -> None:
-    kernel = gpu_kernel(_watch, RATE=rate)[(blocks(peaks.shape[1]), PEAK_ROWS), THREADS]
-    kernel(buffers.w, peaks, *core, *buffers.constants)
+def watch(
+    rate: Callable[..., float], buffers: Buffers, peaks: Array, core: list[Any], **switches: Any
+) -> None:
+    kernel = gpu_kernel(_watch, RATE=rate, **switches)[(blocks(peaks.shape[1]), PEAK_ROWS), THREADS]
+    kernel(buffers.w, peaks, *core, *buffers.constants[:5])
 
 
 @formula

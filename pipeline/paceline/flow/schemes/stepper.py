@@ -12,11 +12,13 @@ import numpy as np
 
 from paceline.flow.case import Case
 from paceline.flow.clock import Block
-from paceline.flow.grid import axes_of
+from paceline.flow.grid import Axis, axes_of
 from paceline.flow.schemes import central, finite_volume
 from paceline.flow.schemes.fields import IMPOSSIBLE, Buffers
-from paceline.flow.schemes.sides import side_table
+from paceline.flow.schemes.sampling import Records, Sampling
+from paceline.flow.schemes.sides import KIND, OUTLET, side_profiles, side_table, with_profiles
 from paceline.runtime.arrays import Array
+from paceline.runtime.devices import to_host
 
 # Each has the same constants, `state_of` and `frame_of`.
 SCHEMES: dict[str, ModuleType] = {"finite-volume": finite_volume, "central": central}
@@ -28,14 +30,42 @@ class Physics:
 
     scheme: str
     gamma: float
-    constants: tuple[Any, ...]  # the kernels' `Constants`, in the case's precision
+    constants: tuple[Any, ...]  # those of `Buffers`, in the case's precision
+    switches: dict[str, Any]  # the kernels' compile-time constants that are not off
+    axes: tuple[Axis, Axis]
     sides: Array
+    profiles: dict[int, Array]
+    sampling: Sampling | None = None
+    corner: tuple[int, int] = (0, 0)  # the first row and column of the tile that this is for
 
     @classmethod
-    def of(cls, case: Case) -> "Physics":
+    def of(cls, case: Case, sampling: Sampling | None = None) -> "Physics":
         gas, (rows, columns) = case.gas, axes_of(case)
-        constants = gas.gamma, gas.viscosity, gas.gamma / gas.prandtl, 1 / columns.step, 1 / rows.step
-        return cls(case.scheme, gas.gamma, tuple(np.array(constants, case.precision)), side_table(case))
+        viscosity, (along_x, along_y) = gas.viscosity, case.gravity
+        constant = 0.0
+        if law := gas.sutherland:
+            reference, constant = (gas.gamma * gas.gas_constant * t for t in (law.temperature, law.constant))
+            viscosity *= (reference + constant) / reference**1.5
+        sides = side_table(case, viscosity)
+        switches = {
+            "SOLIDS": bool(case.solids or along_x or along_y),
+            "OUTLETS": bool((sides[:, KIND] == OUTLET).any()),
+            "GRAVITY": bool(along_x) + 2 * bool(along_y),
+            "SUTHERLAND": constant,
+        }
+        constants = [gas.gamma, viscosity, gas.gamma / gas.prandtl, 1 / columns.step, 1 / rows.step]
+        if case.scheme == "finite-volume":
+            constants += [along_x * columns.step, along_y * rows.step]
+        return cls(
+            case.scheme,
+            gas.gamma,
+            tuple(np.array(constants, case.precision)),
+            {name: value for name, value in switches.items() if value},
+            (rows, columns),
+            sides,
+            side_profiles(case),
+            sampling,
+        )
 
     @property
     def method(self) -> ModuleType:
@@ -59,25 +89,46 @@ class Stepper:
         self._device = importlib.import_module(f"{__package__}.{device}")
         self._loops = importlib.import_module(f"{self._method.__name__}_{device}")
         self._rate = central.node_rate if physics.scheme == "central" else finite_volume.cell_rate
-        self._launcher = self._device.Launcher()
+        self._launcher, self._switches = self._device.Launcher(), physics.switches
+        rows, columns = (
+            np.arange(length) + corner - inner.start
+            for length, corner, inner in zip(state.shape[1:], physics.corner, core, strict=True)
+        )
+        sides = with_profiles(
+            sides, physics.profiles, physics.axes[0].wrapped(rows), physics.axes[1].wrapped(columns)
+        )
         w, conserved = xp.split(state, [self._method.PRIMITIVES])
         spare, change, dt = xp.empty_like(w), xp.empty_like(conserved), xp.zeros(1, state.dtype)
         self._buffers = Buffers(w, spare, conserved, change, xp.asarray(sides), dt, physics.constants)
         self._core = [np.int32(edge) for axis in core for edge in (axis.start, axis.stop)]
         self._peaks = xp.zeros((self._device.PEAK_ROWS, core[1].stop - core[1].start), state.dtype)
+        self._sampling = physics.sampling
+        if physics.sampling:
+            add_sums = functools.partial(self._loops.sample, self._buffers, self._core, **self._switches)
+            self._record = physics.sampling.recorder(xp, self._buffers, rows, columns, core, add_sums)
 
-    def take(self, block: Block, steps: range) -> float:
-        """Take these `steps` of a block. Returns the highest step rate that the core had."""
+    def take(self, block: Block, steps: range) -> tuple[float, Records]:
+        """Take these `steps` of a block. Returns the highest step rate that the core had, and its records."""
         self._buffers.dt.fill(block.dt)
         self._peaks.fill(0)
-        self._loops.fill(self._buffers)
+        self._loops.fill(self._buffers, **self._switches)
+        sampled = self._sampling.steps_in(block).intersection(steps) if self._sampling else set()
+        records = {}
         # Rates are noted at the same steps of a block however it is cut into tasks.
         every = self._method.WATCH_STEPS
-        marks = sorted({steps.start, steps.stop, *(step for step in steps if step % every == 0)})
+        marks = sorted({steps.start, steps.stop, *sampled, *(step for step in steps if step % every == 0)})
         for start, stop in itertools.pairwise(marks):
+            if start in sampled:  # never at the end, where the halo is used up
+                records[block.start + start * block.dt] = self._record()
             stretch = stop - start, stop % every == 0 or stop == block.steps
             self._launcher.repeat(stretch, functools.partial(self._run, *stretch))
-        return self._peak_rate()
+        on_host: Any = to_host(array_module(self._peaks).stack(list(records.values()))) if records else []
+        return self._peak_rate(), dict(zip(records, on_host, strict=True))
+
+    def record(self) -> Array:
+        """Of the core as it is now."""
+        self._loops.fill(self._buffers, **self._switches)
+        return to_host(self._record())
 
     def rate(self) -> float:
         """The highest step rate that the core has now."""
@@ -86,12 +137,12 @@ class Stepper:
         return self._peak_rate()
 
     def _run(self, steps: int, watch: bool) -> None:
-        self._loops.run(self._buffers, steps)
+        self._loops.run(self._buffers, steps, **self._switches)
         if watch:
             self._watch()
 
     def _watch(self) -> None:
-        self._device.watch(self._rate, self._buffers, self._peaks, self._core)
+        self._device.watch(self._rate, self._buffers, self._peaks, self._core, **self._switches)
 
     def _peak_rate(self) -> float:
         peak = float(self._peaks.max())

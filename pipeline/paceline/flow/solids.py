@@ -1,0 +1,83 @@
+"""Which cells of a case are solid: those whose centres lie in a body."""
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from paceline.flow.case import Case, Solid
+from paceline.flow.grid import axes_of, place_of
+from paceline.flow.schemes.fields import DENSITY
+from paceline.flow.schemes.surfaces import BODY, SLIDING, SOLID, WARMTH
+from paceline.flow.values import on_grid
+from paceline.runtime.arrays import Array
+from paceline.runtime.errors import InputError
+
+
+def body_map(case: Case) -> Array:
+    """By y and x: 0 in the gas, else the number of the body, from 1. Where two overlap, the later one's."""
+    bodies = np.zeros([axis.count for axis in axes_of(case)], np.uint8)
+    for number, (name, solid) in enumerate(case.solids.items(), start=1):
+        inside = _inside(case, f"solids.{name}", solid)
+        if inside.all():
+            what = "a formula must be true" if solid.image is None else "the image must be dark"
+            raise InputError(f"solids.{name} fills the domain, and leaves no gas: {what} only in the body")
+        bodies[inside] = number
+    if not case.solids:
+        return bodies
+    gas, *counts = np.bincount(bodies.ravel(), minlength=len(case.solids) + 1)
+    if not gas:
+        raise InputError("the solids together fill the domain, and leave no gas: shrink one")
+    for name, count in zip(case.solids, counts, strict=True):
+        if not count:
+            raise InputError(
+                f"solids.{name} holds the centre of no cell: move it into [0, {case.size[0]:g}] x "
+                f"[0, {case.size[1]:g}] and out of later solids, make it larger, or use more cells"
+            )
+    return bodies
+
+
+def mark_solids(case: Case, frame: Array, bodies: Array) -> None:
+    """Give the solid cells of a frame the marks that kernels know them by."""
+    for number, solid in enumerate(case.solids.values(), start=1):
+        marks = np.empty((4, 1))
+        marks[DENSITY], marks[SLIDING] = SOLID, 0
+        marks[BODY] = number if solid.surface == "no-slip" else -number
+        marks[WARMTH] = case.gas.gamma * case.gas.gas_constant * (solid.temperature or 0)
+        frame[:, bodies == number] = marks
+
+
+def bodies_in(frame: Array) -> Array:
+    """The `body_map` that a frame was marked with."""
+    return np.where(frame[DENSITY] == SOLID, abs(frame[BODY]), 0).astype(np.uint8)
+
+
+def _inside(case: Case, key: str, solid: Solid) -> Array:
+    if solid.image is not None:
+        return _dark_pixels(f"{key}.image", solid.image, case.cells)
+    rows, columns = axes = axes_of(case)
+    values = on_grid(f"{key}.shape", solid.shape, columns.points, rows.points, "bfiu")
+    if (vague := (values != 0) & (values != 1)).any():
+        row, column = np.argwhere(vague)[0]
+        raise InputError(
+            f"{key}.shape is {values[row, column]:g} at {place_of(axes, row, column)}: it must be true (1) "
+            'in the body and false (0) outside, as "hypot(x - 1, y - 1) < 0.2" is'
+        )
+    return values.astype(bool)
+
+
+def _dark_pixels(key: str, path: str, cells: tuple[int, int]) -> Array:
+    """As the picture looks on white paper, with its bottom row first."""
+    try:
+        with Image.open(path) as image:
+            upright = ImageOps.exif_transpose(image)
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise InputError(f"{key} cannot be read as a picture ({error}): save it as a PNG") from error
+    if upright.size != cells:
+        width, height = upright.size
+        raise InputError(
+            f"{key} has {width} x {height} pixels, and the grid has {cells[0]} x {cells[1]} cells: "
+            f"resize the picture, or set cells = [{width}, {height}]"
+        )
+    if upright.mode.startswith("I;16"):  # which Pillow would clip to 8 bits, not scale
+        upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
+    paper = Image.alpha_composite(Image.new("RGBA", cells, "white"), upright.convert("RGBA"))
+    return np.asarray(paper.convert("L"))[::-1] < 128
