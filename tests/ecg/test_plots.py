@@ -5,9 +5,9 @@ import pytest
 import xarray as xr
 
 from paceline import InputError
-from paceline.ecg.plot_heart import _next_beat, _views
-from paceline.ecg.plot_vectors import frank_leads
 from paceline.ecg.plots import VIEWS
+from paceline.ecg.plots.heart import _next_beat, _views
+from paceline.ecg.plots.vectors import frank_leads
 
 
 def traces(figure):
@@ -30,6 +30,13 @@ def test_large_leads_stay_on_the_paper_and_apart_at_the_gain_it_states(sinus, sc
     assert np.ptp(rows[1, 0], axis=0) == pytest.approx(
         [25 * 2.397, mm_per_mv * scale * np.ptp(sinus.ecg.values[:, 1])]
     )
+
+
+@pytest.mark.parametrize("windows", [500, 1000, 2000])
+def test_the_leads_fill_their_paper(sinus, windows):
+    ecg = xr.concat([sinus.ecg] * 3, "time")[:windows].assign_coords(time=np.arange(windows) * 0.003)
+    figure = VIEWS["leads"](xr.Dataset({"ecg": ecg}, attrs=sinus.attrs))
+    assert 0 < figure.axes[0].get_xlim()[1] - max(trace[-1, 0] for trace in traces(figure)) < 15
 
 
 def test_a_long_run_goes_on_in_strips_and_says_where_it_stops(sinus):

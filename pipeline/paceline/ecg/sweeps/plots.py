@@ -11,7 +11,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from paceline.ecg.leads import LEADS
-from paceline.ecg.plot_trace import titled_figure
+from paceline.ecg.plots.trace import titled_figure
 from paceline.ecg.summary import LABELS
 from paceline.runtime.arrays import Array
 

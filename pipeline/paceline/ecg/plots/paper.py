@@ -13,6 +13,7 @@ from paceline.runtime.arrays import Array
 
 MM_PER_S, MM_PER_MV = 25, 10
 PAPER_S = 10  # the width of a clinical sheet
+NARROWEST_S = 6  # which the notes need
 MARGIN_MM, TALLEST_ROW_MM = 20, 55
 STRIPS = 5  # of lead II, for the time after the first sheet's width
 
@@ -28,7 +29,8 @@ def plot_leads(result: xr.Dataset) -> Figure:
     """Every column starts at the same time. A row is as tall as its traces, so that none crosses another."""
     start_s, end_s = result.time.values[[0, -1]]
     ecg = result.ecg.sel(time=slice(None, start_s + (1 + STRIPS) * PAPER_S)).compute()
-    rows = _rows(ecg)
+    columns, sheet_s = _sheet(end_s - start_s)
+    rows = _rows(ecg, columns, sheet_s)
     # As an electrocardiograph does, halve the gain until the tallest lead fits.
     tallest_mm = MM_PER_MV * max(float(np.ptp(np.append(trace.mv, 0))) for row in rows for trace in row)
     gain = MM_PER_MV / 2 ** math.ceil(math.log2(max(tallest_mm / TALLEST_ROW_MM, 1)))
@@ -38,7 +40,7 @@ def plot_leads(result: xr.Dataset) -> Figure:
         return 5 * math.ceil(max(least_mm, *(gain * (sign * trace.mv).max() + 1 for trace in row)) / 5)
 
     rooms = np.cumsum([room_mm(row, *side) for row in rows for side in [(1, 15), (-1, 5)]])
-    width, height = PAPER_S * MM_PER_S + MARGIN_MM + 5, int(rooms[-1]) + 15
+    width, height = round(sheet_s * MM_PER_S) + MARGIN_MM + 5, int(rooms[-1]) + 15
     figure = Figure(figsize=(width / 25.4, height / 25.4), dpi=160)
     paper = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(0, height))
     paper.set_axis_off()
@@ -63,14 +65,21 @@ def plot_leads(result: xr.Dataset) -> Figure:
     return figure
 
 
-def _rows(ecg: xr.DataArray) -> list[list[_Trace]]:
+def _sheet(length_s: float) -> tuple[int, float]:
+    """As many columns as a clinical sheet has room for, and the seconds that they fill."""
+    columns = next((count for count in (4, 2) if length_s <= PAPER_S / count), 1)
+    # Whole large squares, with a gap of one or more before the next column.
+    column_s = (math.ceil(5 * length_s) + 1) / 5
+    return columns, min(max(columns * column_s, NARROWEST_S), PAPER_S)
+
+
+def _rows(ecg: xr.DataArray, columns: int, sheet_s: float) -> list[list[_Trace]]:
     start_s = float(ecg.time[0])
     since_s, mv = ecg.time.values - start_s, ecg.values
-    columns = next((count for count in (4, 2) if since_s[-1] <= PAPER_S / count), 1)
     rows: list[list[_Trace]] = [[] for _ in range(len(LEADS) // columns)]
     sheet = since_s // PAPER_S
     for i, lead in enumerate(LEADS):
-        left_mm = MARGIN_MM + i // len(rows) * PAPER_S * MM_PER_S / columns
+        left_mm = MARGIN_MM + i // len(rows) * sheet_s * MM_PER_S / columns
         rows[i % len(rows)].append(_Trace(lead, left_mm, since_s[sheet == 0], mv[sheet == 0, i]))
     for strip in range(1, STRIPS + 1):
         if np.sum(own := sheet == strip) > 1:

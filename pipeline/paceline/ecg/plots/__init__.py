@@ -6,11 +6,11 @@ import xarray as xr
 from matplotlib.animation import FuncAnimation
 from matplotlib.figure import Figure
 
-from paceline.ecg.plot_anatomy import plot_anatomy
-from paceline.ecg.plot_heart import animate, plot_activation, plot_repolarisation
-from paceline.ecg.plot_paper import plot_leads
-from paceline.ecg.plot_torso import plot_body_surface
-from paceline.ecg.plot_vectors import plot_vectorcardiogram
+from paceline.ecg.plots.anatomy import plot_anatomy
+from paceline.ecg.plots.heart import animate, plot_activation, plot_repolarisation
+from paceline.ecg.plots.paper import plot_leads
+from paceline.ecg.plots.torso import plot_body_surface
+from paceline.ecg.plots.vectors import plot_vectorcardiogram
 
 VIEWS: dict[str, Callable[[xr.Dataset], Figure | FuncAnimation]] = {
     "leads": plot_leads,

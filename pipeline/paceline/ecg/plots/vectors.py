@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from paceline.ecg.leads import LEADS
 from paceline.ecg.measure import first_beat
-from paceline.ecg.plot_trace import titled_figure
+from paceline.ecg.plots.trace import titled_figure
 from paceline.runtime.arrays import Array
 from paceline.runtime.errors import InputError
 

@@ -18,7 +18,7 @@ from scipy import ndimage
 
 from paceline.ecg.anatomy.heart import RV
 from paceline.ecg.excitation.action_potential import AMPLITUDE_MV, voltage
-from paceline.ecg.plot_trace import draw_lead, titled_figure
+from paceline.ecg.plots.trace import draw_lead, titled_figure
 from paceline.runtime.arrays import Array, unit
 from paceline.runtime.kernels import cpu_kernel
 

@@ -7,7 +7,7 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.tri import Triangulation
 
 from paceline.ecg.measure import ST_AFTER_J_MS, first_beat
-from paceline.ecg.plot_trace import draw_lead, titled_figure
+from paceline.ecg.plots.trace import draw_lead, titled_figure
 from paceline.runtime.errors import InputError
 
 SMALLEST_SCALE_MV = 0.05  # so that a level ST segment looks level
