@@ -1,0 +1,32 @@
+"""Either scheme in JAX, with its time loop compiled and its buffers donated."""
+
+import os
+
+import jax
+import numpy as np
+
+from comparison import Skipped
+from contenders import array_schemes
+
+
+def solve(box, device, steps, barriers=False, unroll=1, graphs=False):
+    """`barriers` keep XLA from computing a flux again for each use. `graphs` makes the loop a CUDA graph."""
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    if graphs:
+        os.environ["XLA_FLAGS"] = "--xla_gpu_enable_command_buffer=+WHILE --xla_gpu_graph_min_graph_size=1"
+    jax.config.update("jax_enable_x64", box.precision == "float64")
+    if device == "gpu" and jax.default_backend() != "gpu":
+        raise Skipped("JAX has no GPU")
+    keep = jax.lax.optimization_barrier if barriers else list
+
+    def step(_, state):
+        return array_schemes.step(jax.numpy, box.scheme, state, keep)
+
+    def fetch():
+        return array_schemes.frame_of(box, [np.asarray(field) for field in state])
+
+    lap = jax.jit(lambda state: jax.lax.fori_loop(0, steps, step, state, unroll=unroll), donate_argnums=0)
+    state = jax.device_put(array_schemes.first_state(box), jax.devices(device)[0])
+    while True:
+        state = jax.block_until_ready(lap(state))
+        yield fetch
