@@ -17,6 +17,7 @@ CELLS = {
     "run": "result = paceline.flow.simulate(case, store='a.zarr', device='cpu')",
     "quiet run": "paceline.flow.simulate(case, device='cpu', progress=False);",
     "result": "result",
+    "result's case": "result.case",
     "summary": "paceline.show(result)",
     "figure": "paceline.plot(result, 'schlieren')",
     "animation": "paceline.plot(result, 'animation')",
@@ -63,10 +64,16 @@ def test_progress_is_one_bar_that_is_gone_at_the_end(kernel):
     assert outputs["quiet run"] == []
 
 
-def test_a_result_and_its_summary_keep_a_name_as_text(kernel):
-    markup = kernel[0]["result"][0].data["text/html"]
-    assert "&lt;img src=x&gt;" in markup
-    assert "<img" not in markup
+def test_a_result_folds_its_case_away(kernel, sinus):
+    outputs, _ = kernel
+    assert "viscosity" not in outputs["result"][0].data["text/html"]
+    assert "av_node" not in sinus._repr_html_()
+    assert rows_of(outputs["result's case"][0].data["text/html"]) == rows_of(
+        outputs["case"][0].data["text/html"]
+    )
+
+
+def test_a_summary_keeps_a_name_as_text(kernel):
     assert kernel[0]["summary"][0].text.split(maxsplit=1)[1].startswith(NAME)
 
 

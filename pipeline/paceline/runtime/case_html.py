@@ -8,10 +8,24 @@ from typing import Any
 _LEFT = 'style="text-align: left"'
 
 
+class CaseAttribute(dict[str, Any]):
+    """A result's case. xarray shows each attribute's `str` in full, which would fill the screen."""
+
+    def __str__(self) -> str:
+        return f"<{len(self)} keys: its repr, or a notebook, shows them>"
+
+    def _repr_html_(self) -> str:
+        return as_html(self)
+
+
 def as_html(table: dict[str, Any]) -> str:
+    def place(key: str) -> tuple[bool, bool]:
+        return key not in ("name", "description"), isinstance(table[key], dict)
+
+    ordered = {key: table[key] for key in sorted(_given(table), key=place)}
     rows = "".join(
         f"<tr><th {_LEFT}>{_code(key)}</th><td {_LEFT}>{_code(_inline(value))}</td></tr>"
-        for key, value in _rows(_given(table), "")
+        for key, value in _rows(ordered, "")
     )
     return f"<table>{rows}</table>"
 

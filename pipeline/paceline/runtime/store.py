@@ -12,6 +12,7 @@ import numpy as np
 import xarray as xr
 
 import paceline
+from paceline.runtime.case_html import CaseAttribute
 from paceline.runtime.draft import Draft, reached
 from paceline.runtime.errors import InputError
 from paceline.runtime.store_files import METADATA, Reader, attributes_in, is_free, locked, remove, state_of
@@ -91,13 +92,19 @@ def open_store(store: StorePath) -> xr.Dataset:
         fault = "is not a paceline store, or is a damaged one" if path.exists() else "does not exist"
         raise InputError(f"{path} {fault}: name the .zarr folder that a run wrote")
     try:
-        return Reader(path).dataset()
+        return _presentable(Reader(path).dataset())
     except InputError:
         raise
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(
             f"{path} is damaged, as its {METADATA} cannot be read ({error}): copy it anew, or repeat its run"
         ) from error
+
+
+def _presentable(result: xr.Dataset) -> xr.Dataset:
+    if "case" in result.attrs:
+        result.attrs["case"] = CaseAttribute(result.attrs["case"])
+    return result
 
 
 def draft_of(path: Path) -> Path:
@@ -130,7 +137,7 @@ class _Memory:
         return "The good frames are this error's `frames`"
 
     def finish(self, attributes: dict[str, Any], schedule: xr.Dataset | None = None) -> xr.Dataset:
-        return self.written().assign_attrs(self._stamp | attributes)
+        return _presentable(self.written().assign_attrs(self._stamp | attributes))
 
 
 class _Store:
