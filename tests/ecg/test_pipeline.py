@@ -89,7 +89,7 @@ def test_fused_windows_give_the_same_bits_and_the_store_has_their_schedule(tmp_p
     result = simulate(load_case(windows_per_task="auto"), store=tmp_path / "beat.zarr", device="cpu")
     assert np.array_equal(result.potential, sinus.potential)
     runs = paceline.open_schedule(tmp_path / "beat.zarr").runs
-    assert len(runs) == len(set(result.task.values)) < 800
+    assert len(runs) == len(set(result.task.values)) <= 800 / tasks.FUSED_WINDOWS
     assert sum(run.cost for run in runs) == (result.dipoles + tasks.WINDOW_OVERHEAD_DIPOLES).sum()
     subprocess.run([script("paceline"), "plot", "beat.zarr", "--view", "schedule"], cwd=tmp_path, check=True)
     assert (tmp_path / "beat-schedule.png").stat().st_size > 20_000

@@ -63,9 +63,14 @@ def map_batches(
     size: Fusing,
     name: str,
     /,
+    *,
+    grain: int = 1,
     **options: Any,
 ) -> list[Future[Any]]:
-    """Call `function` on consecutive slices of `items`. "auto" waits for the first few, and times them."""
+    """Call `function` on consecutive slices of `items`. "auto" waits for the first few, and times them.
+
+    Its slices are multiples of `grain` items, for a function that does so many for little more than one.
+    """
     if size != "auto" and not (isinstance(size, Integral) and size >= 1):
         raise ValueError(f'items_per_task must be a whole number, 1 or more, or "auto", not {size!r}')
     for number, cost in enumerate(costs):
@@ -90,7 +95,7 @@ def map_batches(
     futures: list[Future[Any]] = []
     done, weight = 0, 0.0
     while done < len(items):
-        cuts = _cuts(weights, done, weight, 2 * threads)
+        cuts = _cuts(weights, done, weight, 2 * threads, grain)
         with record(client) as pilot:
             futures += (tried := submit(cuts))
             # Not for all of them: a slow processor would keep the fast ones waiting.
@@ -98,9 +103,10 @@ def map_batches(
         used, used_cost = ((values[cuts[-1]] - values[done]) / len(tried) for values in (weights, sums))
         wanted = min(seconds * _best_rate(pilot.runs, used - used_cost), most)
         done, weight = cuts[-1], min(wanted, PILOT_GROWTH * used)
-        if weight == wanted:  # else too little was timed to go by
+        # A time says little of much longer tasks: most of it may have been a fixed part, or a wait.
+        if wanted <= 2 * used or weight == most:
             break
-    return futures + submit(_cuts(weights, done, weight, len(items)))
+    return futures + submit(_cuts(weights, done, weight, len(items), grain))
 
 
 def _best_rate(runs: list[Run], extra_cost: float) -> float:
@@ -111,11 +117,12 @@ def _best_rate(runs: list[Run], extra_cost: float) -> float:
     return max((float(cost / seconds) for cost, seconds in totals.values()), default=0.0)
 
 
-def _cuts(sums: Any, start: int, weight: float, most: int) -> list[int]:
-    """Bounds of up to `most` slices from `start` on. Each weighs `weight` or less, or is a single item."""
+def _cuts(sums: Any, start: int, weight: float, most: int, grain: int) -> list[int]:
+    """Bounds of up to `most` slices from `start` on. Each weighs `weight` or less, or is one `grain`."""
     cuts = [start]
     while cuts[-1] < len(sums) - 1 and len(cuts) <= most:
-        cuts.append(max(int(sums.searchsorted(sums[cuts[-1]] + weight, side="right")) - 1, cuts[-1] + 1))
+        fitting = int(sums.searchsorted(sums[cuts[-1]] + weight, side="right")) - 1 - cuts[-1]
+        cuts.append(min(cuts[-1] + max(fitting - fitting % grain, grain), len(sums) - 1))
     return cuts
 
 
