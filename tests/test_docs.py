@@ -46,8 +46,10 @@ def snippets(page, language):
 
 
 def commands_of(page):
+    """Benchmarks are left out: they take minutes."""
     lines = "".join(snippets(page, "")).replace("\\\n", "").splitlines()
-    return [shlex.split(line, comments=True) for line in lines if line and line not in FIRST_COMMANDS]
+    lines = [line for line in lines if line and line not in FIRST_COMMANDS and "benchmarks/" not in line]
+    return [shlex.split(line, comments=True) for line in lines]
 
 
 def run_command(words):
