@@ -4,9 +4,10 @@ import trimesh
 from scipy.spatial import KDTree
 
 from paceline.ecg import load_case
+from paceline.ecg.anatomy.crossing import find_crossing
 from paceline.ecg.anatomy.heart import LV, RV
 from paceline.ecg.anatomy.lattice import Lattice
-from paceline.ecg.anatomy.mesh import Mesh, find_crossing
+from paceline.ecg.anatomy.mesh import Mesh
 from paceline.ecg.anatomy.remesh import remesh
 from paceline.ecg.case import Site
 from paceline.ecg.subject import build_subject

@@ -108,10 +108,10 @@ def _resample(parts: Array, to_lps: Array) -> Volume:
     offset = inverse @ (origin + TIE_BREAK_MM - to_lps[:, 3])
 
     def share(part: int) -> Array:
-        mask = (parts == part).astype(np.float32)
+        mask = (parts == part).view(np.uint8)
         return np.asarray(
             ndimage.affine_transform(
-                mask, inverse, offset, shape, order=1, mode="grid-constant", cval=part == 0
+                mask, inverse, offset, shape, np.float32, order=1, mode="grid-constant", cval=part == 0
             )
         )
 

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from paceline.ecg.anatomy.mesh import Mesh, describe_place, find_crossing, zero_level
+from paceline.ecg.anatomy.crossing import find_crossing
+from paceline.ecg.anatomy.mesh import Mesh, describe_place, zero_level
 from paceline.ecg.anatomy.remesh import Shape, remesh
 from paceline.runtime.arrays import Array
 from paceline.runtime.errors import InputError

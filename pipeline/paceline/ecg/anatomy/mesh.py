@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 from skimage.measure import marching_cubes
 
 from paceline.runtime.arrays import Array, unit
@@ -159,37 +158,3 @@ def check_closed(mesh: Mesh, name: str) -> None:
         if len(starts):
             place = describe_place(mesh.points[starts[0]])
             raise InputError(f"{name} {fault} near {place}: {remedy} in a mesh editor")
-
-
-def find_crossing(mesh: Mesh, other: Mesh) -> Array | None:
-    """A place where an edge of one mesh pierces a triangle of the other. They may be the same mesh."""
-    for piercing, pierced in [(mesh, other)] if mesh is other else [(mesh, other), (other, mesh)]:
-        ends, corners = piercing.points[piercing.edges], pierced.corners
-        edge, triangle = _overlapping_balls(ends, corners)
-        start, along = ends[edge, 0], ends[edge, 1] - ends[edge, 0]
-        a, b, c = (corners[triangle] - start[:, None]).swapaxes(0, 1)
-        # The edge's line meets the triangle's plane at barycentric weights in these proportions.
-        weights = np.array([np.vecdot(along, np.cross(p, q)) for p, q in [(b, c), (c, a), (a, b)]])
-        total = weights.sum(axis=0)
-        total[abs(total) < 1e-9] = np.inf
-        reach = np.vecdot(a, np.cross(b, c)) / total
-        hits = np.flatnonzero((weights / total > 1e-6).all(axis=0) & (abs(reach - 0.5) < 0.5 - 1e-6))
-        if len(hits):
-            return np.asarray(start[hits[0]] + reach[hits[0]] * along[hits[0]])
-    return None
-
-
-def _overlapping_balls(first: Array, second: Array) -> Array:
-    """Index pairs that include every two simplices whose bounding balls overlap."""
-    centres = [simplices.mean(axis=1) for simplices in (first, second)]
-    radii = [np.linalg.norm(s - s.mean(axis=1)[:, None], axis=2).max(axis=1) for s in (first, second)]
-    pairs = []
-    for own, other in [(0, 1), (1, 0)]:  # the larger ball of a pair finds the smaller
-        found = KDTree(centres[other]).query_ball_point(centres[own], 2 * radii[own])
-        index = np.repeat(np.arange(len(found)), [len(near) for near in found])
-        pairs.append(np.array([index, np.concatenate(found).astype(int)])[[own, other]])
-    i, j = candidates = np.hstack(pairs)
-    overlapping: Array = candidates[
-        :, np.linalg.norm(centres[0][i] - centres[1][j], axis=1) <= radii[0][i] + radii[1][j]
-    ]
-    return overlapping

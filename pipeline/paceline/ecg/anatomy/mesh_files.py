@@ -4,7 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from paceline.ecg.anatomy.mesh import Mesh, check_closed, describe_place, find_crossing
+from paceline.ecg.anatomy.crossing import find_crossing
+from paceline.ecg.anatomy.mesh import Mesh, check_closed, describe_place
 from paceline.ecg.anatomy.volume import TO_LPS, UNIT_MM, check_extent
 from paceline.ecg.subject_keys import AnatomyFiles
 from paceline.runtime.arrays import Array

@@ -49,7 +49,8 @@ def remesh(mesh: Mesh, nodes: int, length: EdgeLength = _even, pins: Array | Non
     stalled = 0
     while len(mesh.points) > nodes:
         before = len(mesh.points)
-        mesh = _flip(_collapse(mesh, before - nodes, length, random))
+        # A scan's mesh is at first far too fine everywhere, and `length` would be most of the work.
+        mesh = _flip(_collapse(mesh, before - nodes, _even if before > 50 * nodes else length, random))
         if before < 3 * nodes:
             mesh = _relax(mesh, shape, length, pinned=0)
         stalled = stalled + 1 if len(mesh.points) == before else 0

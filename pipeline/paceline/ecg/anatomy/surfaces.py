@@ -7,7 +7,8 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from paceline.ecg.anatomy.mesh import Mesh, describe_place, find_crossing, join, zero_level
+from paceline.ecg.anatomy.crossing import find_crossing
+from paceline.ecg.anatomy.mesh import Mesh, describe_place, join, zero_level
 from paceline.ecg.anatomy.remesh import remesh
 from paceline.ecg.anatomy.volume import Anatomy, Part, Volume, closed, distance_to
 from paceline.ecg.subject_keys import Nodes

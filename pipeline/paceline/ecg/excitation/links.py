@@ -12,19 +12,12 @@ from paceline.runtime.kernels import cpu_kernel, formula
 
 CHAMBERS = 2
 LINKS = len(STEPS)
-_NEAR = 64  # so many of STEPS fit the bits of one integer
-# For each step, a bit for each nearer step that ends beside it: the line of sight passes through one.
-_BEHIND = np.array(
-    [
-        sum(
-            1 << j
-            for j, near in enumerate(STEPS[:_NEAR])
-            if near @ near < min(step @ step, 7) and ((step - near) ** 2).sum() == 2
-        )
-        for step in STEPS
-    ],
-    np.int64,
-)
+_RUN = 64  # consecutive sites whose lines of sight are found at once, in the bytes of a vector register
+# The line of sight of a long step passes through a shorter one that ends beside it: pairs of those two.
+_STEP, _THROUGH = np.argwhere(
+    (np.vecdot(STEPS, STEPS) < np.minimum(np.vecdot(STEPS, STEPS), 7)[:, None])
+    & (((STEPS[:, None] - STEPS) ** 2).sum(axis=2) == 2)
+).T.copy()
 
 
 class Links(NamedTuple):
@@ -43,12 +36,12 @@ class Links(NamedTuple):
 def build_links(lattice: Lattice, tissue: Tissue) -> Links:
     count = len(lattice.sites)
     kind = 2 * tissue.chamber.astype(np.int8) + tissue.layer
-    kind_at = np.full(len(lattice.cell_at), -1, np.int8)
+    kind_at = np.full(len(lattice.cell_at) + _RUN, -1, np.int8)
     kind_at[lattice.sites] = np.where(tissue.amplitude > 0, kind, -1)
     sight, metric = np.empty((count, 2), np.int64), np.empty((count, 5), np.float32)
 
     def describe(cells: slice) -> Array:
-        _lines_of_sight(lattice.sites[cells], kind_at, lattice.site_steps, _BEHIND, sight[cells])
+        _lines_of_sight(lattice.sites[cells], kind_at, lattice.site_steps, sight[cells].view(np.uint8))
         speeds = tissue.fibre_speed_m_s[cells], tissue.cross_speed_m_s[cells]
         return _fill_metric(kind[cells], tissue.fibre[cells], *speeds, metric[cells])
 
@@ -74,7 +67,7 @@ def build_links(lattice: Lattice, tissue: Tissue) -> Links:
 @formula
 def is_visible(near: int, far: int, step: int) -> int:
     """From a cell's two words of `sight`."""
-    return (near if step < _NEAR else far) >> (step & 63) & 1
+    return (near if step < 64 else far) >> (step & 63) & 1
 
 
 @formula
@@ -100,20 +93,33 @@ def _fill_metric(kind: Array, fibre: Array, along_m_s: Array, across_m_s: Array,
     return np.stack((fastest, slowest)).reshape(2, CHAMBERS, 2)
 
 
+@formula
+def _look(kind_at: Array, first: int, site_steps: Array, seen: Array, clear: Array, bits: Array) -> None:
+    """`bits` by byte of `sight` and site, for a run of sites."""
+    pair = 0
+    for step in range(LINKS):
+        is_neighbour = step < NEIGHBOURS
+        for i in range(_RUN):
+            clear[i] = is_neighbour
+        while pair < len(_STEP) and _STEP[pair] == step:
+            for i in range(_RUN):
+                clear[i] |= seen[np.uint64(_THROUGH[pair]), i]
+            pair += 1
+        here, there = np.uint64(first), np.uint64(first + site_steps[step])
+        bit, layers = np.uint8(1 << step % 8), np.uint8(is_neighbour)  # neighbours may be of either layer
+        for i in range(_RUN):
+            difference = np.uint8(kind_at[here + np.uint64(i)] ^ kind_at[there + np.uint64(i)])
+            seen[step, i] = clear[i] & (difference == 0)
+            bits[step // 8, i] |= bit if clear[i] & (difference <= layers) else np.uint8(0)
+
+
 @cpu_kernel
-def _lines_of_sight(sites: Array, kind_at: Array, site_steps: Array, behind: Array, sight: Array) -> None:
+def _lines_of_sight(sites: Array, kind_at: Array, site_steps: Array, sight_bytes: Array) -> None:
+    seen, clear = np.empty((LINKS, _RUN), np.uint8), np.empty(_RUN, np.uint8)
+    bits, first = np.empty((sight_bytes.shape[1], _RUN), np.uint8), -_RUN
     for cell in range(len(sites)):
-        site = sites[cell]
-        kind, near, far = kind_at[site], 0, 0
-        for step in range(_NEAR):
-            near |= (kind_at[np.uint32(site + site_steps[step])] == kind) << step
-        for step in range(_NEAR, LINKS):
-            far |= (kind_at[np.uint32(site + site_steps[step])] == kind) << (step & 63)
-        if near != -1:
-            for step in range(NEIGHBOURS, _NEAR):
-                near &= ~((near & behind[step] == 0) << step)
-            for step in range(_NEAR, LINKS):
-                far &= ~((near & behind[step] == 0) << (step & 63))
-            for step in range(NEIGHBOURS):
-                near |= (kind_at[np.uint32(site + site_steps[step])] >> 1 == kind >> 1) << step
-        sight[cell, 0], sight[cell, 1] = near, far
+        if sites[cell] >= first + _RUN:
+            bits[:], first = 0, sites[cell]
+            _look(kind_at, first, site_steps, seen, clear, bits)
+        for byte in range(len(bits)):
+            sight_bytes[cell, byte] = bits[byte, sites[cell] - first]

@@ -93,14 +93,16 @@ def _take_due(due_ms: Array, block_due_ms: Array, end_ms: float, firing: Array) 
 
 
 @formula
-def _send(links: Links, cells: Cells, cell: int, start: int, stop: int, scratch: tuple[Array, ...]) -> None:
-    """The wavelet of `cell`, to those from `start` to `stop`.
+def _send(
+    links: Links, cells: Cells, source: Array, start: int, stop: int, scratch: tuple[Array, ...]
+) -> None:
+    """The wavelet of one cell, to those from `start` to `stop`.
 
     Two sieves without branches come first: which link will matter is too hard for the processor to guess.
     """
     own_ms, soonest_ms, targets, steps, others = scratch
-    now, site, kind = cells.fired_ms[cell], links.sites[cell], np.uint8(links.kind[cell])
-    near, far = links.sight[cell, 0], links.sight[cell, 1]
+    cell, site, near, far = source[0], source[1], source[2], source[3]
+    now, kind = cells.fired_ms[cell], np.uint8(links.kind[cell])
     for step in range(LINKS):
         own_ms[step] = travel_ms(links.metric, cell, links.steps_mm, step)
         visible = is_visible(near, far, step)
@@ -127,16 +129,18 @@ def _send(links: Links, cells: Cells, cell: int, start: int, stop: int, scratch:
 @cpu_kernel
 def send(links: Links, cells: Cells, firing: Array, start: int, stop: int) -> None:
     """The wavelets of the cells that fire, to those from `start` to `stop`, which are whole blocks."""
-    steps, targets, others = (
-        np.empty(LINKS, np.uint32),
-        np.empty(LINKS, np.uint32),
-        np.empty(LINKS, np.uint32),
-    )
-    scratch = np.empty(LINKS, np.float32), np.empty(LINKS), targets, steps, others
-    reach = links.site_steps.max()
+    # Fetched in a loop of their own, where the processor can wait for many at once.
+    sources, count, reach = np.empty((len(firing), 4), np.int64), 0, links.site_steps.max()
     for cell in firing:
-        if links.sites[start] - reach <= links.sites[cell] <= links.sites[stop - 1] + reach:
-            _send(links, cells, cell, start, stop, scratch)
+        site = links.sites[cell]
+        if links.sites[start] - reach <= site <= links.sites[stop - 1] + reach:
+            sources[count, 0], sources[count, 1] = cell, site
+            sources[count, 2], sources[count, 3] = links.sight[cell, 0], links.sight[cell, 1]
+            count += 1
+    numbers = np.empty((3, LINKS), np.uint32)
+    scratch = np.empty(LINKS, np.float32), np.empty(LINKS), numbers[0], numbers[1], numbers[2]
+    for i in range(count):
+        _send(links, cells, sources[i], start, stop, scratch)
 
 
 @cpu_kernel
