@@ -7,7 +7,7 @@ from paceline.ecg import load_case
 from paceline.ecg.anatomy.crossing import find_crossing
 from paceline.ecg.anatomy.heart import LV, RV
 from paceline.ecg.anatomy.lattice import Lattice
-from paceline.ecg.anatomy.mesh import Mesh
+from paceline.ecg.anatomy.mesh import Mesh, join
 from paceline.ecg.anatomy.remesh import remesh
 from paceline.ecg.case import Site
 from paceline.ecg.subject import build_subject
@@ -97,3 +97,25 @@ def test_fibres_turn_from_a_right_handed_helix_to_a_left_handed_one(subject):
     around /= np.linalg.norm(around, axis=1, keepdims=True)
     helix = np.degrees(np.arctan((fibres @ heart.long_axis) / (fibres * around).sum(axis=1)))
     assert np.polyfit(heart.depth[middle], helix, 1) == pytest.approx([-120, 60], abs=6)
+
+
+@pytest.mark.parametrize("size_mm", [0.2, 3, 300])
+def test_a_crossing_is_found_among_triangles_of_any_size(size_mm, monkeypatch):
+    """A needle of a tetrahedron pokes through the middle of one triangle of a fine ball."""
+    monkeypatch.setattr("paceline.ecg.anatomy.crossing.GROUP", 500)
+    ball = Mesh(*sphere_mesh(30, 2000))
+    middle = ball.corners[1234].mean(axis=0)
+    corners = middle + np.vstack([-0.002 * middle, size_mm * (middle / 30 + 0.05 * np.eye(3))])
+    needle = Mesh(corners, np.array([[0, 1, 2], [0, 2, 3], [0, 3, 1], [1, 3, 2]]))
+    both = join([ball, needle])
+    assert find_crossing(ball, needle) == pytest.approx(middle, abs=0.01)
+    assert find_crossing(both, both) == pytest.approx(middle, abs=0.01)
+    assert find_crossing(ball, Mesh(corners + 0.004 * middle, needle.triangles)) is None
+
+
+def test_a_mesh_far_finer_than_wanted_still_takes_the_wanted_edge_lengths():
+    mesh = remesh(Mesh(*sphere_mesh(100, 12_000)), 150, lambda points: 200 + points[:, 2])
+    ends = mesh.points[mesh.edges]
+    lengths, heights = np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1), ends[..., 2].mean(axis=1)
+    assert len(mesh.points) == 150
+    assert lengths[heights > 50].mean() / lengths[heights < -50].mean() == pytest.approx(275 / 125, rel=0.2)

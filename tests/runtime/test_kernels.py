@@ -86,3 +86,21 @@ def test_constants_reach_the_formulas_that_a_kernel_calls():
         6,
         10,
     ]
+
+
+def test_a_kernel_notices_an_edit_to_a_number_in_a_kernel_that_it_calls(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    header = "from paceline.runtime.kernels import cpu_kernel\n"
+    (tmp_path / "callee.py").write_text(
+        f"{header}from size import N\n@cpu_kernel\ndef inner():\n    return N"
+    )
+    (tmp_path / "caller.py").write_text(
+        f"{header}from callee import inner\n@cpu_kernel\ndef outer():\n    return inner()"
+    )
+    for size in (1, 22):
+        (tmp_path / "size.py").write_text(f"N = {size}")
+        importlib.invalidate_caches()
+        assert importlib.import_module("caller").outer() == size
+        for name in ("size", "callee", "caller"):
+            del sys.modules[name]

@@ -74,6 +74,7 @@ def _for_numba(
     # Numba names its cache file after the function, and notices edits to that function's file alone.
     sources = [Path(name).read_bytes() for name in sorted(_source_files(function, bindings) | {__file__})]
     settings = [(name, getattr(value, "__name__", value)) for name, value in bindings], single, liberties
+    sources += [_frozen_in(names[name]) for name in _globals_used(function, bindings)]
     copy.__qualname__ += "_" + hashlib.sha256(b"".join(sources) + repr(settings).encode()).hexdigest()[:12]
     options = {"error_model": "numpy", "fastmath": set(liberties.split())}
     if inner:
@@ -112,6 +113,13 @@ class _WithoutAliasing(Compiler):  # type: ignore[misc]
 def _globals_used(function: Callable[..., Any], bindings: Bindings) -> dict[str, Any]:
     names = function.__globals__ | {name: value for name, value in bindings if name in function.__globals__}
     return {name: names[name] for name in function.__code__.co_names if name in names}
+
+
+def _frozen_in(value: Any) -> bytes:
+    """What compiled code keeps of a global: a number, an array, or another kernel, whose name is its hash."""
+    if isinstance(value, int | float | np.ndarray):
+        return np.asarray(value).tobytes()
+    return str(value.py_func.__qualname__).encode() if hasattr(value, "py_func") else b""
 
 
 def _is_formula(value: object) -> bool:
