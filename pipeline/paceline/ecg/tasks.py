@@ -22,7 +22,7 @@ from paceline.scheduling.internals import GPU, gpus_of
 from paceline.scheduling.tasks import Fusing
 
 WINDOW_OVERHEAD_DIPOLES = 5000  # what a window without dipoles costs its worker
-FUSED_WINDOWS = 8  # the least in a task of "auto": they take about twice as long as one
+FUSED_WINDOWS = 16  # the least in a task of "auto": with fewer, much of its time goes on reading the operator
 
 _on_gpus: weakref.WeakKeyDictionary[Windows, dict[int, Solver]] = weakref.WeakKeyDictionary()
 _off_gpus: weakref.WeakSet[Windows] = weakref.WeakSet()  # those on which a GPU has failed

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import inf
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -11,6 +12,7 @@ from paceline.ecg.excitation.muscle import Activations
 from paceline.ecg.potentials.injury import with_injury
 from paceline.ecg.potentials.transfer import Transfer
 from paceline.runtime.arrays import Array
+from paceline.runtime.kernels import cpu_kernel
 
 SPLIT_WINDOWS = 4096  # at a time, which bounds the memory
 
@@ -46,7 +48,10 @@ def split_into_windows(transfer: Transfer, activations: Activations, times_ms: A
     uneven = np.zeros(len(transfer.dipoles), bool)
     if activations.injury:
         transfer, uneven = with_injury(transfer, activations.injury)
-    began, risen, falling, ended = _cluster_moments(transfer, activations)
+    timing = Timing(activations.time_ms, activations.duration_ms)
+    began, risen, falling, ended = cpu_kernel(_cluster_moments, single=True)(
+        *timing, transfer.input_starts, transfer.inputs
+    )
     beats = np.empty((len(times_ms), len(transfer.dipoles), 2), np.uint16)
     for start in range(0, len(times_ms), SPLIT_WINDOWS):
         times, own = times_ms[start : start + SPLIT_WINDOWS], beats[start : start + SPLIT_WINDOWS]
@@ -56,21 +61,23 @@ def split_into_windows(transfer: Transfer, activations: Activations, times_ms: A
         all_risen = np.take_along_axis(risen, beat, axis=0) <= times[:, None]
         none_falling = times[:, None] <= np.take_along_axis(falling, beat, axis=0)
         own[..., 0], own[..., 1] = first, np.where(all_risen & none_falling & ~uneven, first, stop)
-    return Windows(transfer, Timing(activations.time_ms, activations.duration_ms), times_ms, beats)
+    return Windows(transfer, timing, times_ms, beats)
 
 
-def _cluster_moments(transfer: Transfer, activations: Activations) -> Array:
+def _cluster_moments(start_ms: Array, duration_ms: Array, input_starts: Array, inputs: Array) -> Array:
     """By beat and cluster: when an input first fires, all have risen, one first falls, and all have ended."""
-    inputs, starts = transfer.inputs.astype(np.intp), transfer.input_starts[:-1]
-    moments = np.empty((4, len(activations.time_ms), len(starts)), activations.time_ms.dtype)
-    for beat, (time_ms, duration_ms) in enumerate(zip(*activations[:2], strict=True)):
-        start, duration = time_ms.take(inputs), duration_ms.take(inputs)
-        moments[:, beat] = (
-            np.minimum.reduceat(start, starts),
-            np.maximum.reduceat(start, starts) + UPSTROKE_MS,
-            np.minimum.reduceat(start + PLATEAU_SHARE * duration, starts),
-            np.maximum.reduceat(np.where(np.isfinite(start), start + duration, 0), starts),
-        )
+    moments = np.empty((4, len(start_ms), len(input_starts) - 1), np.float32)
+    for beat in range(len(start_ms)):
+        for cluster in range(len(input_starts) - 1):
+            first, last, falling, ended = inf, -inf, inf, 0.0
+            for cell in inputs[input_starts[cluster] : input_starts[cluster + 1]]:
+                start, duration = start_ms[beat, cell], duration_ms[beat, cell]
+                first, last = min(first, start), max(last, start)
+                if start < inf:
+                    falling = min(falling, start + PLATEAU_SHARE * duration)
+                    ended = max(ended, start + duration)
+            own = moments[:, beat, cluster]
+            own[0], own[1], own[2], own[3] = first, last + UPSTROKE_MS, falling, ended
     return moments
 
 

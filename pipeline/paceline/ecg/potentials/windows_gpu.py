@@ -35,15 +35,12 @@ class GpuSolver:
         order = np.argsort(transfer.terms, kind="stable")
         term_starts = np.searchsorted(transfer.terms[order], np.arange(self._shared + self._nodes + 1))
 
-        def upload(*arrays: Array) -> list[Array]:
-            return [cupy.asarray(array, order="C") for array in arrays]
-
-        self._beats, spread = upload(windows.beats, transfer.spread)
+        self._beats, spread = _upload(windows.beats, transfer.spread)
         self._spread = cupy.ascontiguousarray(spread.T)
-        self._cells = upload(
+        self._cells = _upload(
             windows.times_ms, *windows.activations, transfer.inputs, np.repeat(clusters, sizes)
         )
-        self._rows = upload(
+        self._rows = _upload(
             term_starts, cluster[order], starts[order], transfer.input_starts, transfer.weights
         )
         self._inputs = len(transfer.inputs)
@@ -61,6 +58,14 @@ class GpuSolver:
         gpu_kernel(_terms)[terms.size, THREADS](terms, vm, *beats, *self._rows)
         gpu_kernel(_spread)[potentials.size, THREADS](potentials, terms, self._spread, np.int32(self._shared))
         return np.asarray(potentials.get())
+
+
+def _upload(*arrays: Array) -> list[Array]:
+    """`cupy.asarray` would first copy each to pinned memory, which takes longer than the transfer."""
+    copies = [cupy.empty(array.shape, array.dtype) for array in arrays]
+    for copy, array in zip(copies, arrays, strict=True):
+        copy.set(np.ascontiguousarray(array))
+    return copies
 
 
 def _voltages(
