@@ -17,14 +17,21 @@ from paceline.runtime.kernels import gpu_kernel
 FIELDS = ["density", "u", "v", "pressure"]
 KERNELS = {
     "central_gpu._fill_nodes": "F:3 F:2 i4 i4 i4",
-    "central_gpu._take_steps": "F:3 F:3 F:2 F:1 i4 i4 i4 i4" + " F" * 13,
+    "central_gpu._take_steps": "F:3 F:3 F:2 F:1 i4 i4 i4 i4 ?" + " F" * 13,
     "finite_volume_gpu._fill_cells": "F:3 F:2 i4 i4 i4",
     "finite_volume_gpu._update_cells": "F:3 F:3 F:3 F:3 F:2 i4 i4 i4 i4 F F:1" + " F" * 7,
     "gpu._watch": "F:3 F:2 i4 i4 i4 i4" + " F" * 5,
 }
 
 
-EVERY_SWITCH = {"SOLIDS": True, "GRAVITY": 3, "OUTLETS": True, "SUTHERLAND": 0.5}
+EVERY_SWITCH = {
+    "SOLIDS": True,
+    "GRAVITY": 3,
+    "OUTLETS": True,
+    "SUTHERLAND": 0.5,
+    "INTERIOR": True,
+    "TURNS": 3,
+}
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
@@ -33,7 +40,7 @@ def test_kernels_translate_to_cuda_in_one_precision(name, dtype):
     loops, function = name.split(".")
     module = pytest.importorskip(f"paceline.flow.schemes.{loops}", reason="CuPy is not installed")
     rates = (node_rate, cell_rate) if function == "_watch" else [None]
-    for rate, switches in itertools.product(rates, [{}] if loops == "central_gpu" else [{}, EVERY_SWITCH]):
+    for rate, switches in itertools.product(rates, [{}, EVERY_SWITCH]):
         kernel = gpu_kernel(getattr(module, function), RATE=rate, **switches)
         source = cuda_source(kernel, *KERNELS[name].replace("F", dtype).split())
         assert ("double" in source) == (dtype == "f8")
@@ -65,6 +72,16 @@ def test_so_it_does_with_bodies_gravity_open_sides_and_series(openings, precisio
     case = furnished(openings, precision=precision)
     on_gpu = simulate(case, device="gpu")
     xr.testing.assert_allclose(on_gpu, simulate(case, device="cpu"), rtol=0, atol=tolerance)
+    xr.testing.assert_equal(simulate(load_case(case, tiles=(2, 3)), device="gpu"), on_gpu)
+
+
+@needs_gpu
+@pytest.mark.parametrize(("precision", "tolerance"), [("float64", 1e-10), ("float32", 1e-4)])
+@pytest.mark.parametrize(("scheme", "kinds"), [("central", "walls"), ("central", "channel"), EVERY_KIND[0]])
+def test_so_it_does_on_a_grid_of_long_marches(scheme, kinds, precision, tolerance):
+    case = stirred(scheme, kinds, precision=precision, cells=(1301, 907), end_time=0.004)
+    on_gpu = simulate(case, device="gpu")
+    assert abs(on_gpu[FIELDS] - simulate(case, device="cpu")[FIELDS]).to_dataarray().max() < tolerance
     xr.testing.assert_equal(simulate(load_case(case, tiles=(2, 3)), device="gpu"), on_gpu)
 
 

@@ -19,10 +19,14 @@ from paceline.runtime.kernels import formula, gpu_kernel
 
 PASS_STEPS = 4
 STRIP = WARP - 2 * PASS_STEPS
-LONGEST_MARCH = 128
+LONGEST_MARCH = 82
+# Without the walls' branches and registers, the kernel is half as fast again. So it is compiled twice, and on
+# a grid that is worth two launches the marches that stay clear of the edges have their own.
+APART_NODES = 2**20
+INTERIOR = False
+TURNS = 1  # unrolled; after three rows, each register has its first role again
 
-Path = tuple[int, int, int, int, int]  # a thread's column, bottom and top; the array's rows and columns
-# Whether a warp may meet any; the rows beside the bottom and top ones; the way inward from a lane on one.
+# Whether a strip has one; the way inward from a lane on it; the rows beside the bottom and top ones.
 Walls = tuple[bool, int, int, int]
 
 
@@ -37,10 +41,22 @@ def run(buffers: Buffers, steps: int) -> None:
     # Longer marches repeat fewer rows, but occupy fewer warps.
     march = min(max(rows * warps // 2048, 4), LONGEST_MARCH)
     # With one warp a block, the compiler sees that its branches never split a warp.
-    kernel = gpu_kernel(_take_steps)[(warps, blocks(rows - 2, march)), WARP]
+    grid = (warps, blocks(rows - 2, march)), WARP
     for taken in range(0, steps, PASS_STEPS):
-        counts = map(int32, (rows, columns, march, min(steps - taken, PASS_STEPS)))
-        kernel(w, spare, sides, dt, *counts, *weights_of(constants))
+        count = min(steps - taken, PASS_STEPS)
+        apart = count == PASS_STEPS and rows * columns >= APART_NODES
+        arguments = (
+            w,
+            spare,
+            sides,
+            dt,
+            *map(int32, (rows, columns, march, count)),
+            apart,
+            *weights_of(constants),
+        )
+        gpu_kernel(_take_steps)[grid](*arguments)
+        if apart:
+            gpu_kernel(_take_steps, INTERIOR=True, TURNS=3)[grid](*arguments)
         w, spare = spare, w
     if w is not buffers.w:
         spare[...] = w
@@ -59,6 +75,15 @@ def _is_wall(sides: Array, side: int) -> Any:
 
 
 @formula
+def _walls_of(sides: Array, start: int, rows: int, columns: int) -> Walls:
+    """For the strip whose first lane is at column `start`."""
+    left, right = _is_wall(sides, 0) & (start <= 0), _is_wall(sides, 1) & (start + WARP >= columns)
+    column, never = start + int32(jit.threadIdx.x), rows + PASS_STEPS
+    first, last = int32(1) if _is_wall(sides, 2) else never, rows - 2 if _is_wall(sides, 3) else never
+    return left | right, int32(left & (column == 0)) - int32(right & (column == columns - 1)), first, last
+
+
+@formula
 def _stored_at(index: int, count: int, periodic: bool) -> int:
     """Where to read a row or column that may lie beyond the array."""
     if periodic:
@@ -73,8 +98,8 @@ def _twist(rise: float, lane: int) -> Any:
 
 @formula
 def _with_walls(row: Four, walls: Walls, sides: Array) -> Four:
-    lane, is_near, inward = int32(jit.threadIdx.x), walls[0], walls[3]
-    if is_near:
+    lane, inward = int32(jit.threadIdx.x), walls[1]
+    if walls[0] & (not INTERIOR):
         near, far = from_lane(row, lane + inward), from_lane(row, lane + 2 * inward)
         if inward != 0:
             return wall_node(near, far, sides, (1 - inward) >> 1)
@@ -87,47 +112,14 @@ def _next_row(
 ) -> Four:
     """Row j a step later."""
     lane = int32(jit.threadIdx.x)
-    if walls[0] & (j == walls[1]):
-        south = wall_node(here, north, sides, 2)
-    if walls[0] & (j == walls[2]):
-        north = wall_node(here, south, sides, 3)
+    if not INTERIOR:
+        if j == walls[2]:
+            south = wall_node(here, north, sides, 2)
+        if j == walls[3]:
+            north = wall_node(here, south, sides, 3)
     twists = _twist(north[U] - south[U], lane), _twist(north[V] - south[V], lane)
     west, east = from_lane(here, lane - 1), from_lane(here, lane + 1)
     return next_node(here, west, east, south, north, twists, dt, weights)
-
-
-@formula
-def _march(
-    w: Array, out: Array, sides: Array, path: Path, walls: Walls, steps: int, dt: float, weights: Weights
-) -> None:
-    column, bottom, top, rows, columns = path
-    lane, wraps = int32(jit.threadIdx.x), sides[2, KIND] == PERIODIC
-    writes = (lane >= PASS_STEPS) & (lane < WARP - PASS_STEPS) & (column < columns - 1)
-    i = _stored_at(column, columns, sides[0, KIND] == PERIODIC)
-    row = _stored_at(bottom - PASS_STEPS, rows, wraps)
-    ahead = four_at(w, row, i)
-    south0, here0, south1, here1 = ahead, ahead, ahead, ahead  # only the type matters
-    south2, here2, south3, here3 = ahead, ahead, ahead, ahead
-    for j in range(bottom - PASS_STEPS, top + PASS_STEPS):
-        north0 = _with_walls(ahead, walls, sides)
-        row += int32((j >= 0) | wraps)
-        if row >= rows - int32(wraps):
-            row = int32(1) if wraps else rows - 1
-        ahead = four_at(w, row, i)  # a row early, so that it arrives meanwhile
-        north1 = _next_row(south0, here0, north0, j - 1, walls, sides, dt, weights)
-        north1, north2 = _with_walls(north1, walls, sides), here1
-        if steps > 1:
-            north2 = _next_row(south1, here1, north1, j - 2, walls, sides, dt, weights)
-        north2, north3 = _with_walls(north2, walls, sides), here2
-        if steps > 2:
-            north3 = _next_row(south2, here2, north2, j - 3, walls, sides, dt, weights)
-        north3, done = _with_walls(north3, walls, sides), here3
-        if steps > 3:
-            done = _next_row(south3, here3, north3, j - 4, walls, sides, dt, weights)
-        if writes & (j - PASS_STEPS >= bottom):
-            set_four(out, j - PASS_STEPS, column, done)
-        south0, south1, south2, south3 = here0, here1, here2, here3
-        here0, here1, here2, here3 = north0, north1, north2, north3
 
 
 def _take_steps(
@@ -139,19 +131,49 @@ def _take_steps(
     columns: int,
     march: int,
     steps: int,
+    apart: bool,
     # The weights, one by one: so they need no registers.
     w0: float, w1: float, w2: float, w3: float, w4: float, w5: float, w6: float,
     w7: float, w8: float, w9: float, w10: float, w11: float, w12: float,
 ) -> None:  # fmt: skip
     dt, weights = step[0], (w0, w1, w2, w3, w4, w5, w6, w7, w8, w9, w10, w11, w12)
-    start, bottom = 1 - PASS_STEPS + int32(jit.blockIdx.x) * STRIP, 1 + int32(jit.blockIdx.y) * march
-    column, top = start + int32(jit.threadIdx.x), bottom + march if bottom + march < rows - 1 else rows - 1
-    path = column, bottom, top, rows, columns
-    left, right = _is_wall(sides, 0) & (start <= 0), _is_wall(sides, 1) & (start + WARP >= columns)
-    under, over = _is_wall(sides, 2) & (bottom <= PASS_STEPS), _is_wall(sides, 3) & (top + PASS_STEPS >= rows)
-    inward = int32(left & (column == 0)) - int32(right & (column == columns - 1))
-    first, last = int32(1) if under else rows + PASS_STEPS, rows - 2 if over else rows + PASS_STEPS
-    if left | right | under | over | (steps < PASS_STEPS):
-        _march(w, out, sides, path, (True, first, last, inward), steps, dt, weights)
-    else:  # compiled apart, this has no branches and is half as fast again
-        _march(w, out, sides, path, (False, first, last, inward), PASS_STEPS, dt, weights)
+    lane, start = int32(jit.threadIdx.x), 1 - PASS_STEPS + int32(jit.blockIdx.x) * STRIP
+    column, bottom = start + lane, 1 + int32(jit.blockIdx.y) * march
+    top = bottom + march if bottom + march < rows - 1 else rows - 1
+    inside = (start > 0) & (start + WARP < columns) & (bottom > PASS_STEPS) & (top + 2 * PASS_STEPS < rows)
+    if apart & (inside != INTERIOR):
+        return
+    walls, wraps = _walls_of(sides, start, rows, columns), sides[2, KIND] == PERIODIC
+    i, row = column, bottom - PASS_STEPS
+    if INTERIOR:
+        steps = PASS_STEPS
+    else:
+        i, row = _stored_at(i, columns, sides[0, KIND] == PERIODIC), _stored_at(row, rows, wraps)
+    writes = (lane >= PASS_STEPS) & (lane < WARP - PASS_STEPS) & (column < columns - 1)
+    ahead = four_at(w, row, i)
+    south0, here0, south1, here1 = ahead, ahead, ahead, ahead  # only the type matters
+    south2, here2, south3, here3 = ahead, ahead, ahead, ahead
+    for front in range(bottom - PASS_STEPS, top + PASS_STEPS, TURNS):
+        for turn in jit.range(TURNS, unroll=True):
+            j, north0 = front + turn, _with_walls(ahead, walls, sides)
+            if INTERIOR:  # a plain j + 1 would become a pointer for each field, which takes registers
+                row = j + 1 if j + 1 < rows else rows - 1
+            elif row + 1 < rows - int32(wraps):
+                row += int32((j >= 0) | wraps)
+            elif wraps:
+                row = 1
+            ahead = four_at(w, row, i)  # a row early, so that it arrives meanwhile
+            north1 = _next_row(south0, here0, north0, j - 1, walls, sides, dt, weights)
+            north1, north2 = _with_walls(north1, walls, sides), here1
+            if steps > 1:
+                north2 = _next_row(south1, here1, north1, j - 2, walls, sides, dt, weights)
+            north2, north3 = _with_walls(north2, walls, sides), here2
+            if steps > 2:
+                north3 = _next_row(south2, here2, north2, j - 3, walls, sides, dt, weights)
+            north3, done = _with_walls(north3, walls, sides), here3
+            if steps > 3:
+                done = _next_row(south3, here3, north3, j - 4, walls, sides, dt, weights)
+            if writes & (j - PASS_STEPS >= bottom) & (j - PASS_STEPS < top):
+                set_four(out, j - PASS_STEPS, column, done)
+            south0, south1, south2, south3 = here0, here1, here2, here3
+            here0, here1, here2, here3 = north0, north1, north2, north3

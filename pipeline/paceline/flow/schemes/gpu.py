@@ -90,10 +90,10 @@ def _watch(
 ) -> None:
     row, i = int32(jit.blockIdx.y), across()
     if left + i < right:
+        peak = peaks[row, i]
         for j in range(bottom + row, top, PEAK_ROWS):
-            peaks[row, i] = max(
-                peaks[row, i], RATE(w, j, left + i, (gamma, viscosity, conduction), over_dx, over_dy)
-            )
+            peak = max(peak, RATE(w, j, left + i, (gamma, viscosity, conduction), over_dx, over_dy))
+        peaks[row, i] = peak
 
 
 @formula
