@@ -66,8 +66,10 @@ def _for_numba(
 
     names = dict(function.__globals__)
     for name, value in _globals_used(function, bindings).items():
-        is_formula = _is_formula(value)
-        names[name] = _for_numba(value, bindings, single, liberties, True) if is_formula else literal(value)
+        if _is_formula(value):
+            names[name] = _for_numba(value, _heeded(value, bindings), single, liberties, True)
+        else:
+            names[name] = literal(value)
     copy = FunctionType(
         function.__code__.replace(co_consts=tuple(map(literal, function.__code__.co_consts))), names
     )
@@ -76,8 +78,9 @@ def _for_numba(
     settings = [(name, getattr(value, "__name__", value)) for name, value in bindings], single, liberties
     sources += [_frozen_in(names[name]) for name in _globals_used(function, bindings)]
     copy.__qualname__ += "_" + hashlib.sha256(b"".join(sources) + repr(settings).encode()).hexdigest()[:12]
-    options = {"error_model": "numpy", "fastmath": set(liberties.split())}
+    options: dict[str, Any] = {"error_model": "numpy", "fastmath": set(liberties.split())}
     if inner:
+        options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # only kernels call it
         return numba.njit(forceinline=True, _nrt=False, pipeline_class=_WithoutAliasing, **options)(copy)
     kernel = numba.njit(nogil=True, **options)(copy)
     with contextlib.suppress(RuntimeError):  # no folder is writable: compile in every process
@@ -94,7 +97,8 @@ def cpu_kernel(
     too, and lets sums vectorise, at the price that their last bits depend on their length.
     """
     liberties = "contract reassoc" if reorder else "contract" if fuse else ""
-    return cast(Function, _for_numba(function, tuple(sorted(constants.items())), single, liberties, False))
+    bindings = _heeded(function, tuple(sorted(constants.items())))
+    return cast(Function, _for_numba(function, bindings, single, liberties, False))
 
 
 def gpu_kernel(function: Callable[..., None], **constants: Any) -> Any:
@@ -120,6 +124,14 @@ def _frozen_in(value: Any) -> bytes:
     if isinstance(value, int | float | np.ndarray):
         return np.asarray(value).tobytes()
     return str(value.py_func.__qualname__).encode() if hasattr(value, "py_func") else b""
+
+
+@functools.cache
+def _heeded(function: Callable[..., Any], bindings: Bindings) -> Bindings:
+    """Those that it or its formulas use, so that kernels share what their constants do not change."""
+    used = _globals_used(function, bindings)
+    below = {name for other in filter(_is_formula, used.values()) for name, _ in _heeded(other, bindings)}
+    return tuple((name, value) for name, value in bindings if name in used or name in below)
 
 
 def _is_formula(value: object) -> bool:
