@@ -87,8 +87,9 @@ class TiledRun:
         pieces = self._pieces if is_on_host else self._each(tiles.values_of, self._pieces)
 
         def fetch() -> Array:
-            frame = np.empty((4, *map(sum, self.tiling.sizes)), self._case.precision)
-            for tile, piece in zip(pieces, self._client.gather(list(pieces.values())), strict=True):
+            fetched = self._client.gather(list(pieces.values()))
+            frame = np.empty((len(fetched[0]), *map(sum, self.tiling.sizes)), self._case.precision)
+            for tile, piece in zip(pieces, fetched, strict=True):
                 frame[:, *self.tiling.region(tile)] = piece
             return frame
 
