@@ -1,8 +1,8 @@
 """Every acceptance check of the flow solver: prints the table of docs/validation.md and draws its picture.
 
-    python benchmarks/validate_flow.py [PICTURE]
+    python benchmarks/validate_flow.py [GROUP]...
 
-Exits with 1 if a check fails. It takes about a minute on two cores.
+The groups are those of GROUPS, all by default. Exits with 1 if a check fails.
 """
 
 import sys
@@ -14,6 +14,7 @@ from scipy.interpolate import RectBivariateSpline
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import flow_checks as checks
+import flow_feature_checks as features
 
 # Ghia, Ghia and Shin, J. Comput. Phys. 48 (1982), Re 100: u along x = 0.5, and v along y = 0.5.
 GHIA_U = np.array(
@@ -117,20 +118,9 @@ def vortex_height(panel):
     return float(rim.max())
 
 
-def main(picture=Path(__file__).parents[1] / "docs/flow-validation.png"):
+def schemes(row):
     figure = Figure(figsize=(11, 7.5), dpi=90, layout="constrained")
     panels = figure.subplot_mosaic([["sod", "cavity"], ["tube", "tube"]])
-    failures = []
-
-    def row(name, value, low=-np.inf, high=np.inf):
-        limit = (
-            f"<= {high:g}" if low == -np.inf else f">= {low:g}" if high == np.inf else f"{low:g} to {high:g}"
-        )
-        print(f"| {name} | {value:.3g} | {'positive' if low == 1e-300 else limit} |", flush=True)
-        if not low <= value <= high:
-            failures.append(name)
-
-    print("| Check | Measured | Accepted |\n|---|---|---|")
     row("Closed box: drift of mass and energy", checks.closed_box_drift(), high=1e-12)
     row("Sod, 400 cells: L1 of density", checks.sod_error(), high=1.5e-3)
     row("Vortex, 128^2: L2 of density", coarse := checks.vortex_error(128), high=6e-4)
@@ -179,7 +169,88 @@ def main(picture=Path(__file__).parents[1] / "docs/flow-validation.png"):
     )
     for name in ("sod", "cavity"):
         panels[name].legend()
-    figure.savefig(picture)
+    figure.savefig(Path(__file__).parents[1] / "docs/flow-validation.png")
+
+
+def cylinder(row):
+    strouhal, drag = features.shedding(checks.run("cylinder"))
+    row("`cylinder`, Re 100: Strouhal number", strouhal, 0.165 * 0.96, 0.165 * 1.04)
+    row("`cylinder`: mean drag coefficient", drag, 1.35 * 0.92, 1.35 * 1.08)
+
+
+def convection(row):
+    if features.published("devahldavis1983.csv") is None:
+        print("The heated cavity is left out: set PACELINE_TEST_DATA", file=sys.stderr)
+        return
+    for rayleigh, end_time in [(1e4, 300), (1e5, 600)]:
+        error = features.nusselt_error(rayleigh, end_time=end_time)
+        row(f"`heated-cavity`, Ra {rayleigh:,.0f}, 64^2: error of the Nusselt number", error, -0.02, 0.02)
+
+
+def fast_cavity(row, lid=0.2):
+    across, up = (features.published(f"ghia1982_{name}.csv") for name in "uv")
+    if across is None:
+        print("The cavity at Re 1000 is left out: set PACELINE_TEST_DATA", file=sys.stderr)
+        return
+    changes = {"gas.viscosity": lid / 1000, "boundaries.top.velocity": lid}
+    last = checks.run("cavity", cells=(128, 128), end_time=50 / lid, **changes).isel(time=-1)
+    u, v = (RectBivariateSpline(last.y, last.x, last[name] / lid) for name in "uv")
+    across, up = across[1:-1], up[1:-1]  # not the walls themselves
+    errors = u(across["y"], 0.5)[:, 0] - across["u_re1000"], v(0.5, up["x"])[0] - up["v_re1000"]
+    for name, error in zip("uv", errors, strict=True):
+        row(
+            f"Cavity, Re 1000, 128^2: largest error of {name} over the lid's speed",
+            abs(error).max(),
+            high=0.025,
+        )
+
+
+def wedge(row):
+    for cells in (200, 400):
+        name = f"Wedge of 15 degrees at Mach 2.5, {cells} cells high: error of the shock's angle, in degrees"
+        row(name, features.wedge_error(cells), -1.5, 1.5)
+
+
+def sides(row):
+    for stream in (0, 0.2):
+        name = f"Pulse through an outflow with a pressure, Mach {stream}: share of its height reflected"
+        row(name, features.pulse_reflection(stream=stream), high=0.05)
+    swirl, sound = features.vortex_remains()
+    row("Vortex through it, Mach 0.2: share of its speed left behind", swirl, high=0.05)
+    row("The same: largest change of pressure, over rho c times that speed", sound, high=0.1)
+    row("Poiseuille flow, 16 cells: largest relative error", max(features.poiseuille_errors()), high=0.02)
+    row(
+        "Conduction in air from 900 K to 300 K, 32 cells: error of the flux",
+        features.sutherland_error(),
+        high=0.002,
+    )
+    resting = [features.atmosphere(name) for name in features.ATMOSPHERES]
+    row(
+        "Four atmospheres at rest around solids: highest speed",
+        max(map(features.top_speed, resting)),
+        high=1e-11,
+    )
+
+
+GROUPS = {group.__name__: group for group in (schemes, cylinder, convection, fast_cavity, wedge, sides)}
+
+
+def main(*names):
+    if unknown := set(names) - set(GROUPS):
+        sys.exit(f"there is no group {min(unknown)}: choose from {', '.join(GROUPS)}")
+    failures = []
+
+    def row(name, value, low=-np.inf, high=np.inf):
+        limit = (
+            f"<= {high:g}" if low == -np.inf else f">= {low:g}" if high == np.inf else f"{low:g} to {high:g}"
+        )
+        print(f"| {name} | {value:.3g} | {'positive' if low == 1e-300 else limit} |", flush=True)
+        if not low <= value <= high:
+            failures.append(name)
+
+    print("| Check | Measured | Accepted |\n|---|---|---|")
+    for name in names or GROUPS:
+        GROUPS[name](row)
     sys.exit(f"failed: {'; '.join(failures)}" if failures else 0)
 
 

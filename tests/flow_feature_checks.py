@@ -1,26 +1,20 @@
 """Flows with solids, gravity or open sides whose answers are known. Used as those of flow_checks.py are."""
 
 import numpy as np
+from scipy.integrate import quad
 from scipy.optimize import brentq
 
 from flow_checks import GAMMA, SIDES, run
+from harness import TEST_DATA
+from paceline.flow import load_case
 
 STREAM = 0.2  # of the case `cylinder`
 
 
-def cylinder(size, per_diameter, end_time=400, **changes):
-    """The case on a domain of this `size`, with the cylinder a third of the way along it."""
-    x, y = round(size[0] / 3), size[1] / 2
-    return run(
-        "cylinder",
-        size=size,
-        cells=(size[0] * per_diameter, size[1] * per_diameter),
-        end_time=end_time,
-        initial={"v": f"0.1 * exp(-(x - {x + 2})**2 - (y - {y})**2)"},
-        solids={"cylinder": {"shape": f"hypot(x - {x}, y - {y}) < 0.5"}},
-        probes={"wake": {"x": x + 3, "y": y}},
-        **changes,
-    )
+def published(name):
+    """A table of published values, or None if they are not at hand."""
+    path = TEST_DATA / "flow-reference" / name
+    return np.genfromtxt(path, delimiter=",", names=True) if path.exists() else None
 
 
 def shedding(result, periods=4):
@@ -32,16 +26,18 @@ def shedding(result, periods=4):
     return periods / (stop - start) / STREAM, drag / (STREAM**2 / 2)
 
 
-def heated_cavity(rayleigh, cells, end_time):
-    """The result, and the Nusselt numbers of the hot wall and the cold one."""
+def nusselt_error(rayleigh, **changes):
+    """Of the mean over the hot and the cold wall, relative to de Vahl Davis."""
     viscosity = (0.71 * 0.02 * 0.4 / rayleigh) ** 0.5
-    result = run("heated-cavity", cells=(cells, cells), end_time=end_time, gas={"viscosity": viscosity})
-    conduction = 0.4 * viscosity * GAMMA / (GAMMA - 1) / 0.71
-    return result, result.wall_heat_flux[-1].sel(side=["left", "right"]).values * [1, -1] / conduction
+    result = run("heated-cavity", gas={"viscosity": viscosity}, **changes)
+    hot, cold = result.wall_heat_flux[-1].sel(side=["left", "right"]).values
+    nusselt = (hot - cold) / 2 / (0.4 * viscosity * GAMMA / (GAMMA - 1) / 0.71)
+    table = published("devahldavis1983.csv")
+    return nusselt / table["nusselt_mean"][table["rayleigh"] == rayleigh].item() - 1
 
 
-def wedge(cells, mach=2.5, turn=15):
-    """The result, the angle of the shock in degrees, and that of oblique-shock theory."""
+def wedge_error(cells, mach=2.5, turn=15):
+    """The angle of the shock less that of oblique-shock theory, in degrees."""
     stream, slope = {"density": GAMMA, "pressure": 1, "u": mach}, np.tan(np.radians(turn))
 
     def deflection(angle):
@@ -62,7 +58,7 @@ def wedge(cells, mach=2.5, turn=15):
     halfway = 1 + GAMMA / (GAMMA + 1) * ((mach * np.sin(exact)) ** 2 - 1)
     pressure = result.pressure[-1].sel(x=slice(0.4, 1.1))
     heights = pressure.y.where(pressure > halfway).max("y")
-    return result, np.degrees(np.arctan(np.polyfit(heights.x, heights, 1)[0])), np.degrees(exact)
+    return np.degrees(np.arctan(np.polyfit(heights.x, heights, 1)[0]) - exact)
 
 
 def _leaving(side, stream, **changes):
@@ -170,3 +166,20 @@ def poiseuille_errors(cells=16):
         float(abs(result.pressure[-1, :, -1] - 1 / GAMMA - 0.004 * (2 - result.x[-1])).max()) / 0.008,
         abs(float(result.drag[-1, 0]) / (0.01 * 0.2 * 2) - 1),
     )
+
+
+def sutherland_error():
+    """Of the heat that air conducts across a gap of a micrometre, from 900 K to 300 K."""
+    result = run(
+        "couette",
+        size=(1e-6, 1e-6),
+        cells=(1, 32),
+        end_time=1e-7,
+        samples_per_frame=1,
+        gas=load_case("hot-wire").gas,
+        initial={"density": 0.6, "pressure": 1e5},
+        boundaries={"bottom": {"temperature": 900}, "top": {"temperature": 300, "velocity": 0}},
+    )
+    viscous, _ = quad(lambda t: 1.716e-5 * (t / 273.15) ** 1.5 * 383.55 / (t + 110.4), 300, 900)
+    exact = viscous * 287 * GAMMA / (GAMMA - 1) / 0.71 / 1e-6
+    return float(abs(result.wall_heat_flux[-1].sel(side=["bottom", "top"]) / [exact, -exact] - 1).max())

@@ -17,9 +17,8 @@ from distributed import Client
 from paceline.runtime.devices import find_gpus
 
 ROOT = Path(__file__).parents[1]
-VISIBLE_HUMAN = (
-    Path(os.environ.get("PACELINE_TEST_DATA", ROOT.parent / "shared/data")) / "visible-human-male/case.toml"
-)
+TEST_DATA = Path(os.environ.get("PACELINE_TEST_DATA", ROOT.parent / "shared/data"))
+VISIBLE_HUMAN = TEST_DATA / "visible-human-male/case.toml"
 LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
 
 needs_gpu = pytest.mark.skipif(not find_gpus().names, reason="no GPU works here")

@@ -97,7 +97,9 @@ def test_on_the_gpu_an_atmosphere_stays_at_rest_and_keeps_its_mass():
 def test_a_layer_on_the_gpu_is_nan_in_its_solids():
     with open_cluster(None, "gpu") as cluster:
         *_, layer = layers(furnished("duct"), client=cluster.client)
-        assert int(np.isnan(layer.temperature.data).sum().compute()) == np.count_nonzero(layer.solid)
+        assert int(
+            np.isnan(layer.temperature.data).sum().compute(scheduler=cluster.client)
+        ) == np.count_nonzero(layer.solid)
 
 
 @needs_gpu

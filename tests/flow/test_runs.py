@@ -53,6 +53,17 @@ def test_every_case_runs_from_the_file_that_cases_prints(tmp_path, name):
     assert (tmp_path / "mine.png").exists()
 
 
+@pytest.mark.parametrize("name", ["cylinder", "forward-step", "heated-cavity", "rayleigh-taylor", "hot-wire"])
+def test_so_does_every_case_with_series(tmp_path, name):
+    (tmp_path / "mine.toml").write_text(command("cases", name).stdout)
+    end_time = load_case(name).end_time / 100
+    command("flow", "mine.toml", "--set=cells=[48, 32]", f"--set=end_time={end_time}", "--set=frames=3")
+    with warnings.catch_warnings(action="error"):
+        stored = xr.open_zarr("mine.zarr").load()
+    assert all({"units", "long_name"} <= values.attrs.keys() for values in stored.variables.values())
+    assert (stored.kinetic_energy[1:] > 0).all()
+
+
 def test_the_summary_reports_drift_and_every_view_is_drawn():
     command("flow", "--set", "scheme=central", "--set", "cells=[30, 20]", "--set", "frames=4")
     shown, density = (
@@ -118,6 +129,14 @@ def test_formulas_functions_and_arrays_give_the_same_field():
         (["scheme=central", "gas.viscosity=1e-12"], "time steps"),
         (["scheme=central", "initial.density=where(x < 0.5, 1, 0.125)"], "fails on jumps"),
         (["scheme=central", "boundaries.top=outflow"], "no inflow or outflow"),
+        (["scheme=central", "gravity=[0, -1]"], "takes no gravity"),
+        (["scheme=central", "solids.a.shape=x < 0.5"], "takes no solids"),
+        (["scheme=central", "probes.a={x=0, y=0}"], "takes no probes"),
+        (["scheme=central", "samples_per_frame=5"], "takes no samples_per_frame"),
+        (["scheme=central", "gas.sutherland={temperature=1, constant=1}"], "takes no gas.sutherland"),
+        (["boundaries.top={kind='inflow', density='x - 1'}"], "boundaries.top.density is -0.996094 at x ="),
+        (["boundaries.top={kind='outflow', pressure='z'}"], "boundaries.top.pressure cannot be used"),
+        (["boundaries.top={kind='outflow', u=1}"], "takes no u"),
     ],
 )
 def test_bad_input_is_refused_before_any_work(tmp_path, settings, message):
