@@ -15,6 +15,7 @@ import torch
 from comparison import Agreement, Result, Timing, require_gpu, timed
 from contenders.our_ecg import cells_s_m, potentials, rms_error, times_of, voltages
 from paceline.ecg import load_case
+from paceline.ecg.body import Body
 from paceline.ecg.excitation.conduction import excite
 from paceline.ecg.leads import against_wilson
 from paceline.ecg.potentials.conductor import build_conductor
@@ -82,17 +83,12 @@ def exact_sums(conductor, dipoles):
 
 
 def compare(case, device, place):
-    with ThreadPoolExecutor(1) as thread:  # PyTorch compiles while the heart is derived
-        node_count = sum(
-            getattr(case.nodes, name) for name in ("torso", "epicardium", "lv_endocardium", "rv_endocardium")
-        )
-        thread.submit(
-            direct_sums,
-            [in_blocks(np.ones((6, 1), np.float32), place)],
-            torch.zeros(node_count, 3, device=place),
-        )
-        subject = build_subject(case)
-        activations = excite(subject.heart, case)
+    body = Body(case)
+    with ThreadPoolExecutor(2) as threads:  # none of this is timed, and together it is over sooner
+        nodes = torch.tensor(body.unmoved_surfaces.points, dtype=torch.float32, device=place)
+        threads.submit(direct_sums, [in_blocks(np.ones((6, 1), np.float32), place)], nodes)
+        exciting = threads.submit(excite, body.heart, case)
+        subject, activations = build_subject(case), exciting.result()
     with open_cluster(None, device) as cluster:
         ours, found = timed("paceline", lambda: potentials(cluster, case, subject.transfer, activations), 1)
 
@@ -102,7 +98,6 @@ def compare(case, device, place):
     )
     sample = np.linspace(0, case.windows - 1, SAMPLED_WINDOWS, dtype=int)
     one, *others = dipoles_at(case, subject.heart, activations, times_of(case)[[checked, *sample]])
-    nodes = torch.tensor(conductor.points, dtype=torch.float32, device=place)
     windows = [in_blocks(dipoles, place) for dipoles in others]
     sampled, _ = timed("", lambda: direct_sums(windows, nodes))
     # The zeros that fill a window's last block are not held against it.

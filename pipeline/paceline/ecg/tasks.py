@@ -155,6 +155,6 @@ class WindowJobs:
             gathered = self._client.gather(batch)
             results += gathered
             advance(sum(len(result.windows) for result in gathered))
-            if not pending.is_empty():
-                time.sleep(0.05)  # fewer, larger batches leave the scheduler more time
+            # Fewer, larger batches leave the scheduler more time, but the last must not be waited for.
+            time.sleep(min(0.05, 2e-4 * pending.count()))
         return sorted(results, key=lambda result: result.windows.start)

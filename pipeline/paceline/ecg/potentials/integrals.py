@@ -160,7 +160,8 @@ def _hat_fields(
         if _add_three_point_rule(a, b, c, near, rounded_corners[t], sources):
             for s in range(len(near)):
                 if near[s]:
-                    _hat_integrals(corners[t], column(sources, s), integrals)
+                    x, y, z = column(sources, s)
+                    _hat_integrals(corners[t], (np.float64(x), np.float64(y), np.float64(z)), integrals)
                     for k in range(3):
                         for axis in range(3):
                             fields[triangles[t, k], axis, s] += integrals[k, axis] / (4.0 * pi)

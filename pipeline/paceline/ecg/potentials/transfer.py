@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.spatial import KDTree
 
 from paceline.ecg.anatomy.lattice import Lattice
@@ -22,6 +23,7 @@ NEAR_RADII = 1.65
 MODES = 22
 SKELETON_CELLS = 16
 SPHERE_POINTS = 64
+ROWS_AT_ONCE = 32
 BLOCKS_AT_ONCE = 16  # one block's modes are too few to pay for reading the conductor
 
 
@@ -102,11 +104,19 @@ def build_blocks(
 
         touched, b, g = fields(lattice.positions[cells], near_triangles, near_points)
         inputs, to_dipoles = dipole_matrix(lattice, chamber, cells, intracellular_s_m)
-        weights = np.array(np.vstack([modes.from_dipoles, b, g]) @ to_dipoles, np.float32, order="C")
+        weights = _times_sparse(np.vstack([modes.from_dipoles, b, g], dtype=np.float32), to_dipoles)
         near_terms = np.concatenate([touched, nodes + np.flatnonzero(near_points)])
         return Block(cells, modes, inputs.astype(np.uint32), near_terms, weights.ravel(), far_terms)
 
     return on_all_cores(block, _clusters(lattice, chamber))
+
+
+def _times_sparse(rows: Array, matrix: sparse.csr_array) -> Array:
+    """SciPy transposes the rows, which is slow unless they fit in the processor's cache."""
+    transposed, product = matrix.T.astype(np.float32), np.empty((len(rows), matrix.shape[1]), np.float32)
+    for start in range(0, len(rows), ROWS_AT_ONCE):
+        product[start : start + ROWS_AT_ONCE] = (transposed @ rows[start : start + ROWS_AT_ONCE].T).T
+    return product
 
 
 def join_blocks(blocks: list[Block], conductor: Conductor) -> Transfer:
