@@ -40,12 +40,13 @@ def values(kind, key, homes):
             return f"a list of {len(kind.item_types)}, each {values(kind.item_types[0], key, homes)}"
         case schema.VarTupleType():
             return f"a list, each {values(kind.item_type, key, homes)}"
+        case schema.Metadata():
+            return f"a {min(kind.extra)}"
         case schema.StructType():
             return "a table" if homes[kind.cls] == key else f"as `{homes[kind.cls]}`"
     return {
         schema.AnyType: "a field",
         schema.BoolType: "`true`, `false`",
-        schema.Metadata: "a file",
         schema.NoneType: "",
         schema.StrType: "text",
     }[type(kind)]

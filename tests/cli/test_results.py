@@ -127,11 +127,3 @@ def test_a_bad_request_for_a_result_is_refused(beat, tmp_path, arguments, messag
 def test_an_export_into_a_folder_is_named_after_the_case(beat):
     assert run("export", beat, "--format", "wfdb", "-o", ".").stdout == "Wrote bad.hea and bad.dat\n"
     assert "--overwrite" in run("export", beat, "--format", "wfdb", "-o", "bad.hea").stderr
-
-
-def test_a_flow_is_not_exported():
-    case = paceline.flow.load_case(cells=(16, 16), end_time=1e-3, frames=2)
-    paceline.flow.simulate(case, store="flow.zarr", device="cpu")
-    ran = run("export", "flow.zarr", "--format", "vtk", "-o", "out")
-    assert ran.exit_code == 2
-    assert "xarray.open_zarr" in ran.stderr

@@ -65,7 +65,8 @@ def show(store: Path, as_json: bool) -> None:
     "--view",
     help="ECG: leads (default), activation, repolarisation, body-surface, animation, vectorcardiogram "
     "or anatomy. Sweep: leads (default) or measurements. "
-    "Flow: fields (default), streamlines, schlieren or animation. Any store: schedule.",
+    "Flow: fields (default), streamlines, schlieren, vorticity, mach, animation, "
+    "probes, forces, totals or heat. Any store: schedule.",
 )
 @click.option(
     "--start-ms", type=float, metavar="MS", help="Begin an ECG's view at this time, as for a later beat."
@@ -121,11 +122,17 @@ def plot(store: Path, view: str | None, start_ms: float | None, run: int | None,
 )
 @click.option("--run", type=int, metavar="N", help="Only this run of a sweep.")
 @click.option("--overwrite", is_flag=True, help="Replace files of the same names.")
-def export(store: Path, **options: Any) -> None:
-    """Write an ECG or a sweep for other programs to read."""
-    from paceline import ecg
+def export(store: Path, rate_hz: int | None, run: int | None, **options: Any) -> None:
+    """Write a store for other programs to read. A flow's frames go to vtk, and its time series to csv."""
+    import paceline
 
-    files = ecg.export(store, **options)
+    result = paceline.open(store)
+    if result.attrs["kind"] != "flow":
+        files = paceline.ecg.export(result, rate_hz=rate_hz, run=run, **options)
+    elif rate_hz is None and run is None:
+        files = paceline.flow.export(result, **options)
+    else:
+        raise InputError("--rate and --run are for ECGs, and this store holds a flow: leave them out")
     click.echo(
         f"Wrote {' and '.join(map(str, files))}"
         if len(files) < 3

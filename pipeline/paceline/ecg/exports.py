@@ -1,10 +1,7 @@
-"""A result as files for other programs. They appear only once all of them are whole."""
+"""A result as files for other programs."""
 
 import csv
-import os
 import re
-import tempfile
-from collections.abc import Callable
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -17,11 +14,11 @@ from paceline.ecg.export_leads import ENDINGS, sample_times, write_leads
 from paceline.ecg.sweeps.dataset import one_run, table_of
 from paceline.runtime import limits
 from paceline.runtime.errors import InputError
+from paceline.runtime.exports import NAME_LENGTH, name_for_files, publish
 from paceline.runtime.store import StorePath, open_store
 
 Format = Literal["wfdb", "edf", "csv", "vtk"]
 DEFAULT_RATE_HZ, MAX_RATE_HZ = 500, 10_000
-WFDB_NAME = 50  # characters; each line of a header holds it, and may have 255 in all
 READ_BYTES = 2**24  # of a sweep's leads at a time
 
 
@@ -46,7 +43,7 @@ def export(
     data = result if isinstance(result, xr.Dataset) else open_store(result)
     kind, target = data.attrs.get("kind"), Path(path).expanduser()
     if kind not in ("ecg", "sweep"):
-        raise InputError("only ECGs and sweeps can be exported: read a flow's store with xarray.open_zarr")
+        raise InputError("this is neither an ECG nor a sweep: for a flow, use paceline.flow.export")
     if kind == "sweep" and format == "vtk":
         raise InputError("a sweep keeps no surfaces or cells: for VTK, simulate the run with `paceline ecg`")
     if kind == "sweep" and "run" not in data.dims:  # the caller has picked one
@@ -60,20 +57,20 @@ def export(
         names = export_vtk.file_names(data, time_s)
         if "potential" in data:  # each frame has its points, potentials and triangles
             _check_room(target, len(time_s) * 16 * (data.sizes["node"] + data.sizes["triangle"]))
-        return _publish(target, names, overwrite, lambda folder: export_vtk.write(data, time_s, folder))
+        return publish(target, names, overwrite, lambda folder: export_vtk.write(data, time_s, folder))
     if "run" in data.dims:
         return _export_sweep(data, target, format, rate, overwrite)
     if target.is_dir():
-        target /= re.sub(r"[^A-Za-z0-9_-]+", "-", data.attrs["case"]["name"])[:WFDB_NAME].strip("-") or "ecg"
+        target /= name_for_files(data.attrs["case"]["name"]) or "ecg"
     stem, endings = target.name, ENDINGS[format]
     if target.suffix.lower() in endings:
         stem, endings = target.stem, endings if format == "wfdb" else (target.suffix,)
-    if format == "wfdb" and not re.fullmatch(rf"[A-Za-z0-9_-]{{1,{WFDB_NAME}}}", stem):
+    if format == "wfdb" and not re.fullmatch(rf"[A-Za-z0-9_-]{{1,{NAME_LENGTH}}}", stem):
         raise InputError(
-            f"{stem!r} cannot name a WFDB record: use up to {WFDB_NAME} letters, digits, - and _"
+            f"{stem!r} cannot name a WFDB record: use up to {NAME_LENGTH} letters, digits, - and _"
         )
     names = [stem + ending for ending in endings]
-    return _publish(
+    return publish(
         target.parent, names, overwrite, lambda folder: write_leads(data, folder / names[0], format, rate)
     )
 
@@ -107,7 +104,7 @@ def _export_sweep(
         if format == "wfdb":  # PhysioNet's index of a database
             (folder / "RECORDS").write_text("".join(f"{record}\n" for record in records if record))
 
-    return _publish(target, [*names, "runs.csv", *["RECORDS"] * (format == "wfdb")], overwrite, write)
+    return publish(target, [*names, "runs.csv", *["RECORDS"] * (format == "wfdb")], overwrite, write)
 
 
 def _check_room(target: Path, size_bytes: float) -> None:
@@ -122,25 +119,3 @@ def _cell(value: Any) -> Any:
     if isinstance(value, str):
         return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
     return "" if np.isnan(value) else value
-
-
-def _publish(folder: Path, names: list[str], overwrite: bool, write: Callable[[Path], None]) -> list[Path]:
-    paths = [folder / name for name in names]
-    for path in paths:
-        if path.is_dir():
-            raise InputError(f"{path} is a folder: choose another name")
-        if os.path.lexists(path) and not overwrite:
-            raise InputError(
-                f"{path} exists: choose another name, or replace it with --overwrite (overwrite=True)"
-            )
-    nearest = next(parent for parent in [folder, *folder.absolute().parents] if parent.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise InputError(
-            f"cannot write in {folder}, as {nearest} is not a writable folder: choose another place"
-        )
-    with tempfile.TemporaryDirectory(dir=nearest, prefix=".export-") as draft:
-        write(Path(draft))
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, path in zip(names, paths, strict=True):
-            Path(draft, name).replace(path)
-    return paths

@@ -7,7 +7,8 @@ import msgspec
 from msgspec import Meta
 
 from paceline.runtime import cases
-from paceline.runtime.cases import Description, FilePath, Name, Section
+from paceline.runtime.cases import Description, FilePath, FolderPath, Name, Section
+from paceline.runtime.errors import InputError
 
 Positive = Annotated[float, Meta(gt=0, le=1e30)]
 Finite = Annotated[float, Meta(ge=-1e30, le=1e30)]
@@ -40,6 +41,11 @@ class Initial(Section, frozen=True):
     pressure: Field
     u: Field = 0.0
     v: Field = 0.0
+
+
+class Start(Section, frozen=True):
+    store: FolderPath
+    frame: Annotated[int, Meta(ge=-1_000_000, le=1_000_000)] = -1
 
 
 class Boundary(Section, frozen=True, omit_defaults=True):
@@ -121,12 +127,17 @@ class Case(Section, frozen=True, kw_only=True):
     samples_per_frame: Count | None = None
     gravity: tuple[Finite, Finite] = (0.0, 0.0)
     gas: Gas
-    initial: Initial
+    initial: Initial | None = None
+    start: Start | None = None  # in place of `initial`
     boundaries: Boundaries = Boundaries()
     solids: Annotated[dict[str, Solid], Meta(max_length=MOST_SOLIDS)] = msgspec.field(default_factory=dict)
     probes: Annotated[dict[str, Probe], Meta(max_length=MOST_PROBES)] = msgspec.field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        if not (self.initial or self.start):
+            raise ValueError(
+                "add the table `initial`, with a density and a pressure, or `start`, with a store"
+            )
         if self.scheme != "central":
             return
         remedy = 'use scheme = "finite-volume"'
@@ -145,6 +156,15 @@ class Case(Section, frozen=True, kw_only=True):
         }.items():
             if is_used:
                 raise ValueError(f"the central scheme takes no {key}; {remedy}")
+
+
+def case_of(result: Any) -> Case:
+    """That of a result or a layer, with a word in place of each function or array."""
+    if getattr(result, "attrs", {}).get("kind") != "flow":
+        raise InputError(
+            "this is not a flow: give what `flow.simulate`, `flow.layers` or `paceline.open` returned for one"
+        )
+    return msgspec.convert(result.attrs["case"], Case)
 
 
 CaseSource = Case | str | os.PathLike[str]

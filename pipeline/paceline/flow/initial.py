@@ -4,6 +4,7 @@ import numpy as np
 
 from paceline.flow.case import FIELDS, Case
 from paceline.flow.grid import axes_of, place_of
+from paceline.flow.restart import stored_initial
 from paceline.flow.solids import body_map, mark_solids
 from paceline.flow.values import check_gas, on_grid
 from paceline.runtime.arrays import Array
@@ -16,11 +17,12 @@ def initial_frame(case: Case) -> Array:
     """FIELDS by y and x, at the distinct points of the grid. Solid cells hold their marks."""
     rows, columns = axes = axes_of(case)
     x, y, bodies = columns.points, rows.points, body_map(case)
+    initial = stored_initial(case, case.start) if case.start else case.initial
     frame = np.empty((len(FIELDS), rows.count, columns.count), case.precision)
     for values, name in zip(frame, FIELDS, strict=True):
-        key = f"initial.{name}"
+        key = f"start.store's {name}" if case.start else f"initial.{name}"
         with np.errstate(over="ignore"):
-            values[:] = on_grid(key, getattr(case.initial, name), x, y)[: rows.count, : columns.count]
+            values[:] = on_grid(key, getattr(initial, name), x, y)[: rows.count, : columns.count]
         check_gas(key, values, x, y, where=bodies == 0)
         if name in ("density", "pressure") and case.scheme == "central":
             for axis in (0, 1):

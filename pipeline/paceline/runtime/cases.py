@@ -24,6 +24,7 @@ Name = Annotated[str, msgspec.Meta(max_length=255)]
 Description = Annotated[str, msgspec.Meta(max_length=10_000)]
 Table = dict[str, Any]
 FilePath = Annotated[str, msgspec.Meta(extra={"file": True})]
+FolderPath = Annotated[str, msgspec.Meta(extra={"folder": True})]
 
 
 class BadKeyError(InputError):
@@ -181,6 +182,8 @@ def _resolve(value: Any, layout: schema.Type, folder: Path, key: str) -> Any:
             return {"true": True, "false": False}.get(value.lower(), value)
         if isinstance(choice, schema.Metadata) and choice.extra == {"file": True} and isinstance(value, str):
             return _checked_file(folder, value, key[:-1])
+        if isinstance(choice, schema.Metadata) and isinstance(value, str):
+            return os.path.realpath(folder / os.path.expanduser(value))  # noqa: PTH111
         if (
             isinstance(choice, _TABLES)
             and hasattr(value, "__getitem__")
@@ -269,7 +272,7 @@ def _wanted(layout: schema.Type) -> str:
         case schema.BoolType():
             return "give true or false"
         case schema.Metadata():
-            return "give the path of a file"
+            return f"give the path of a {min(layout.extra or ())}"
     return ""
 
 

@@ -1,35 +1,42 @@
-"""Pictures of a flow result. Still ones show its last frame."""
+"""Pictures of a flow's fields. Still ones show its last frame, and solids are grey."""
 
 import math
-from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import xarray as xr
+from matplotlib import colormaps
 from matplotlib.animation import FuncAnimation
 from matplotlib.axes import Axes
-from matplotlib.colors import PowerNorm
+from matplotlib.colors import CenteredNorm, PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
+from paceline.flow.derived import derivative, mach_number, vorticity
 from paceline.runtime.arrays import Array
 
 PIXELS = 1024  # along a side; a finer grid is thinned
 MOVIE_FRAMES = 200
+SOLID_GREY = "#8c949c"
+
+Gridded = TypeVar("Gridded", xr.Dataset, xr.DataArray)
 
 
-def _thinned(result: xr.Dataset) -> xr.Dataset:
+def _thinned(result: Gridded) -> Gridded:
     return result.thin({axis: math.ceil(result.sizes[axis] / PIXELS) for axis in "xy"})
 
 
 def _figure(result: xr.Dataset, rows: int, columns: int) -> tuple[Figure, list[Axes]]:
     width, height = result.attrs["case"]["size"]
-    panel = 7.5 / math.sqrt(columns)
-    tall = np.clip(height / width, 0.3, 1.3) * 0.8 * panel + 0.5
-    figure = Figure(
-        figsize=(columns * panel, rows * tall + 0.3), dpi=110, layout=ConstrainedLayoutEngine(w_pad=0.2)
-    )
+    if height > 2 * width:  # tall panels stand in one row
+        rows, columns = 1, rows * columns
+        inches = (max(columns * (5.5 * max(width / height, 0.2) + 1.6), 4), 6.5)
+    else:
+        panel = 7.5 / math.sqrt(columns)
+        tall = np.clip(height / width, 0.3, 1.3) * 0.8 * panel + 0.5
+        inches = (columns * panel, rows * tall + 0.3)
+    figure = Figure(figsize=inches, dpi=110, layout=ConstrainedLayoutEngine(w_pad=0.2))
     _title(figure, result, -1)
     return figure, list(figure.subplots(rows, columns, squeeze=False).flat)
 
@@ -40,12 +47,15 @@ def _title(figure: Figure, result: xr.Dataset, frame: int) -> None:
     )
 
 
-def _paint(panel: Axes, result: xr.Dataset, values: Array, label: str, **style: Any) -> AxesImage:
+def _paint(panel: Axes, result: xr.Dataset, values: Array, label: str, cmap: str, **style: Any) -> AxesImage:
     width, height = result.attrs["case"]["size"]
-    image = panel.imshow(values, origin="lower", extent=(0, width, 0, height), **style)
+    colours = colormaps[cmap].with_extremes(bad=SOLID_GREY)
+    image = panel.imshow(values, colours, origin="lower", extent=(0, width, 0, height), **style)
     panel.set_aspect("equal" if 0.1 < height / width < 10 else "auto")
     panel.set(xlabel="x", ylabel="y", title=label)
-    panel.figure.colorbar(image, cax=panel.inset_axes((1.03, 0, 0.04, 1)))
+    panel.ticklabel_format(scilimits=(-2, 4))
+    bar = 0.04 * np.clip(height / width, 0.6, 3)
+    panel.figure.colorbar(image, cax=panel.inset_axes((1 + 0.75 * bar, 0, bar, 1)))
     return image
 
 
@@ -70,7 +80,7 @@ def plot_fields(result: xr.Dataset) -> Figure:
         if all(np.ptp(values, axis=axis).max() <= 1e-9 * values.max() for values in fields.values())
     ]
     for panel, (name, values), colours in zip(
-        panels, fields.items(), ["viridis", "cividis", "magma", "inferno"], strict=True
+        panels, fields.items(), ["viridis", "plasma", "magma", "inferno"], strict=True
     ):
         if flat:
             along = "xy"[flat[0]]
@@ -87,7 +97,9 @@ def plot_fields(result: xr.Dataset) -> Figure:
 def plot_streamlines(result: xr.Dataset) -> Figure:
     frame = _thinned(result.isel(time=-1))
     figure, (panel,) = _figure(result, 1, 1)
-    _paint(panel, result, _fields(frame)["speed"], "streamlines over speed", cmap="YlGnBu")
+    speed = _fields(frame)["speed"]
+    # The darkest blue would hide the lines.
+    _paint(panel, result, speed, "streamlines over speed", "YlGnBu", vmax=1.3 * np.nanmax(speed) or 1)
     if min(frame.u.shape) > 1:
         limits = {"xlim": panel.get_xlim(), "ylim": panel.get_ylim()}
         panel.streamplot(
@@ -106,24 +118,30 @@ def plot_streamlines(result: xr.Dataset) -> Figure:
 
 def plot_schlieren(result: xr.Dataset) -> Figure:
     """The density's gradient, shaded so that weak waves show beside shocks."""
-    density = result.density.isel(time=-1).load()
-    slope = (
-        _thinned(
-            sum(
-                (density.differentiate(axis) ** 2 for axis in "xy" if density.sizes[axis] > 1), 0 * density
-            ).to_dataset(name="squared")
-        ).squared.values
-        ** 0.5
-    )
+    frame = result[["density"]].isel(time=-1).load()
+    slope = np.hypot(*(_thinned(derivative(frame, "density", axis)).values for axis in "xy"))
     figure, (panel,) = _figure(result, 1, 1)
-    _paint(
-        panel,
-        result,
-        slope,
-        "magnitude of the density gradient",
-        cmap="gray_r",
-        norm=PowerNorm(0.5, 0, np.quantile(slope, 0.995) or 1),
-    )
+    norm = PowerNorm(0.5, 0, np.nanquantile(slope, 0.995) or 1)
+    _paint(panel, result, slope, "magnitude of the density gradient", "bone_r", norm=norm)
+    return figure
+
+
+def plot_vorticity(result: xr.Dataset) -> Figure:
+    """On a scale that shows a wake, and which the thin layers at walls exceed."""
+    curl = _thinned(vorticity(result.isel(time=-1))).values
+    figure, (panel,) = _figure(result, 1, 1)
+    norm = CenteredNorm(halfrange=float(np.nanquantile(abs(curl), 0.99)) or 1)
+    _paint(panel, result, curl, "vorticity", "RdBu_r", norm=norm)
+    return figure
+
+
+def plot_mach(result: xr.Dataset) -> Figure:
+    mach = mach_number(_thinned(result.isel(time=-1)))
+    figure, (panel,) = _figure(result, 1, 1)
+    _paint(panel, result, mach.values, "Mach number", "viridis", vmin=0, vmax=float(mach.max()) or 1)
+    if min(mach.shape) > 1 and mach.min() < 1 < mach.max():
+        panel.contour(mach.x, mach.y, mach.values, [1], colors="white", linewidths=0.8)
+        panel.set_title("Mach number, and in white where it is 1")
     return figure
 
 
@@ -135,7 +153,7 @@ def animate(result: xr.Dataset) -> FuncAnimation:
     names = ("density", "speed")
     ranges = np.array(
         [
-            [np.quantile(fields[name], [0, 1]) for name in names]
+            [(np.nanmin(fields[name]), np.nanmax(fields[name])) for name in names]
             for fields in (_fields(shown.isel(time=i)) for i in frames)
         ]
     )
@@ -155,11 +173,3 @@ def animate(result: xr.Dataset) -> FuncAnimation:
         return images
 
     return FuncAnimation(figure, draw, frames, interval=100)
-
-
-VIEWS: dict[str, Callable[[xr.Dataset], Figure | FuncAnimation]] = {
-    "fields": plot_fields,
-    "streamlines": plot_streamlines,
-    "schlieren": plot_schlieren,
-    "animation": animate,
-}

@@ -1,0 +1,121 @@
+"""A flow as files for other programs: its frames for ParaView, or its time series as a table."""
+
+import csv
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import xarray as xr
+
+from paceline.flow.case import case_of
+from paceline.flow.derived import mach_number, vorticity
+from paceline.flow.grid import axes_of
+from paceline.runtime import limits
+from paceline.runtime.errors import InputError, import_io
+from paceline.runtime.exports import name_for_files, publish
+from paceline.runtime.store import StorePath, open_store
+
+VTK_VALUES = 8  # of a cell
+CSV_BYTES = 20  # of a value
+
+
+def export(
+    result: xr.Dataset | StorePath, path: StorePath, format: Literal["vtk", "csv"], *, overwrite: bool = False
+) -> list[Path]:
+    """Write a result or a store, and return the files' paths. `path` names the table, or for VTK a folder."""
+    data = result if isinstance(result, xr.Dataset) else open_store(result)
+    case, target = case_of(data), Path(path).expanduser()
+    if format == "vtk":
+        frames = data if "time" in data.dims else data.expand_dims("time")
+        names = [f"flow-{number:05}.vti" for number in range(frames.sizes["time"])]
+        _check_room(target, VTK_VALUES * frames.density.nbytes, "export fewer frames from Python")
+        return publish(
+            target, ["flow.pvd", *names], overwrite, lambda folder: _write_vtk(frames, folder, names)
+        )
+    if format != "csv":
+        raise InputError(
+            f"a flow cannot be exported as {format!r}: choose vtk for its frames, or csv for its time series"
+        )
+    if "sample_time" not in data.coords:
+        raise InputError(
+            "this flow has no time series for a table: choose the format vtk, "
+            "or run it by `finite-volume` with probes or samples_per_frame"
+        )
+    if target.is_dir():
+        target /= name_for_files(case.name) or "flow"
+    name = target.name + ("" if target.suffix.lower() == ".csv" else ".csv")
+    columns = _columns(data)
+    _check_room(
+        target, CSV_BYTES * len(columns) * data.sizes["sample_time"], "export fewer samples from Python"
+    )
+    return publish(target.parent, [name], overwrite, lambda folder: _write_csv(columns, folder / name))
+
+
+def _check_room(target: Path, size_bytes: int, remedy: str) -> None:
+    limits.check_disk(target, limits.free_bytes(target.absolute()), size_bytes, size_bytes, lambda _: remedy)
+
+
+def _columns(result: xr.Dataset) -> dict[str, np.ndarray]:
+    """A user's name comes last in its heading, so that no spreadsheet takes it for a formula."""
+    columns = {"time": result.sample_time.values}
+    for name, series in sorted(result.data_vars.items(), key=lambda item: (item[1].ndim, item[0])):
+        if series.dims == ("sample_time",):
+            columns[str(name)] = series.values
+        elif "sample_time" in series.dims:
+            labels = series[series.dims[1]].values
+            columns |= {
+                f"{name}.{label}": values for label, values in zip(labels, series.values.T, strict=True)
+            }
+    return columns
+
+
+def _write_csv(columns: dict[str, np.ndarray], path: Path) -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        table = csv.writer(file)
+        table.writerow(columns)
+        table.writerows(row.tolist() for row in np.column_stack(list(columns.values())))
+
+
+def _write_vtk(result: xr.Dataset, folder: Path, names: list[str]) -> None:
+    series = import_io("pyevtk").vtk.VtkGroup(str(folder / "flow"))
+    for number, name in enumerate(names):
+        _write_image(result.isel(time=number).drop_dims("sample_time", errors="ignore").load(), folder / name)
+        series.addFile(str(folder / name), float(result.time[number]))
+    series.save()
+
+
+def _write_image(frame: xr.Dataset, path: Path) -> None:
+    """By VTK's own writer: pyevtk packs vectors one number at a time."""
+    model, xml, arrays = (
+        import_io(f"vtkmodules.{name}", "vtk")
+        for name in ("vtkCommonDataModel", "vtkIOXML", "util.numpy_support")
+    )
+    rows, columns = axes_of(case_of(frame))
+    x, y = frame.x.values, frame.y.values
+    dx, dy = (own[1] - own[0] if len(own) > 1 else axis.step for own, axis in [(x, columns), (y, rows)])
+    in_cells = not rows.on_nodes
+    image = model.vtkImageData()
+    image.SetDimensions(len(x) + in_cells, len(y) + in_cells, 1)
+    image.SetOrigin(x[0] - in_cells * dx / 2, y[0] - in_cells * dy / 2, 0)
+    image.SetSpacing(dx, dy, min(dx, dy))
+
+    scalars = [frame[name] for name in ("density", "pressure", "temperature", "solid") if name in frame]
+    fields = {field.name: field.values.ravel() for field in [*scalars, mach_number(frame), vorticity(frame)]}
+    u, v = frame.u.values.ravel(), frame.v.values.ravel()
+    fields["velocity"] = np.column_stack([u, v, 0 * u])
+    values = image.GetCellData() if in_cells else image.GetPointData()
+    for name, field in fields.items():
+        array = arrays.numpy_to_vtk(field, deep=True)
+        array.SetName(name)
+        values.AddArray(array)
+    values.SetActiveScalars("density")
+    values.SetActiveVectors("velocity")
+
+    writer = xml.vtkXMLImageDataWriter()
+    writer.SetInputData(image)
+    writer.SetFileName(str(path))
+    writer.SetHeaderTypeToUInt64()  # for arrays of over 4 GB
+    writer.SetCompressorTypeToNone()
+    writer.EncodeAppendedDataOff()
+    if not writer.Write() or writer.GetErrorCode():
+        raise OSError(f"VTK could not write {path.name}: make room, or choose another place")

@@ -1,0 +1,39 @@
+"""Writing files for other programs, so that they appear only once all of them are whole."""
+
+import os
+import re
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from paceline.runtime.errors import InputError
+
+NAME_LENGTH = 50  # each line of a WFDB header holds its record's name, and may have 255 characters in all
+
+
+def name_for_files(text: str) -> str:
+    """What every system and format takes of it, which may be nothing."""
+    return re.sub(r"[^A-Za-z0-9_-]+", "-", text)[:NAME_LENGTH].strip("-")
+
+
+def publish(folder: Path, names: list[str], overwrite: bool, write: Callable[[Path], None]) -> list[Path]:
+    """`write` makes the files of these `names` in the draft folder that it is given."""
+    paths = [folder / name for name in names]
+    for path in paths:
+        if path.is_dir():
+            raise InputError(f"{path} is a folder: choose another name")
+        if os.path.lexists(path) and not overwrite:
+            raise InputError(
+                f"{path} exists: choose another name, or replace it with --overwrite (overwrite=True)"
+            )
+    nearest = next(parent for parent in [folder, *folder.absolute().parents] if parent.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(
+            f"cannot write in {folder}, as {nearest} is not a writable folder: choose another place"
+        )
+    with tempfile.TemporaryDirectory(dir=nearest, prefix=".export-") as draft:
+        write(Path(draft))
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, path in zip(names, paths, strict=True):
+            Path(draft, name).replace(path)
+    return paths
