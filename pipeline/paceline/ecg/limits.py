@@ -109,7 +109,7 @@ def _held_by_a_worker(case: Case, muscle_mm3: float) -> float:
 
 
 def _exciting(case: Case, muscle_mm3: float) -> float:
-    return muscle_mm3 / case.spacing_mm**3 * (100 + 16 * _beats(case))
+    return muscle_mm3 / case.spacing_mm**3 * (100 + 8 * _beats(case))
 
 
 def _weight_bytes(case: Case) -> float:

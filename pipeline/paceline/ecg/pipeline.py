@@ -7,11 +7,12 @@ import xarray as xr
 from distributed import Client
 
 from paceline.ecg import limits
+from paceline.ecg.body import anatomy_content
 from paceline.ecg.case import CaseSource, load_case
 from paceline.ecg.dataset import computed_variables, fixed_variables
 from paceline.ecg.excitation.conduction import excite
 from paceline.ecg.potentials.windows import split_into_windows
-from paceline.ecg.subject import anatomy_content, build_subject
+from paceline.ecg.subject import build_subject
 from paceline.ecg.tasks import WindowJobs
 from paceline.runtime.cache import fingerprint
 from paceline.runtime.cluster import DeviceChoice, open_cluster

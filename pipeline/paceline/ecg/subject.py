@@ -6,8 +6,7 @@ import numpy as np
 
 from paceline.ecg.anatomy.surfaces import LV_ENDOCARDIUM, OF_HEART, Surfaces
 from paceline.ecg.anatomy.volume import ELECTRODES
-from paceline.ecg.body import Body, Geometry
-from paceline.ecg.body import anatomy_content as anatomy_content
+from paceline.ecg.body import Body, Geometry, anatomy_content
 from paceline.ecg.case import Case, load_case
 from paceline.ecg.potentials.conductor import Conductor, build_conductor, conductivity_steps
 from paceline.ecg.potentials.lead_fields import Sources, build_lead_fields, build_sources

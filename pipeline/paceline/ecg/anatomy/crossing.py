@@ -46,7 +46,8 @@ def _piercings(piercing: Mesh, pierced: Mesh) -> Array:
             edge, triangle = edge[apart], triangle[apart]
         return _meetings(ends[edge], corners[triangle])
 
-    return np.vstack(on_all_cores(places, _balls(ends, GROUP)))
+    groups = _balls(ends, GROUP)
+    return np.vstack(on_all_cores(places, groups) if len(edges) > GROUP else list(map(places, groups)))
 
 
 def _balls(simplices: Array, most: int) -> list[_Balls]:

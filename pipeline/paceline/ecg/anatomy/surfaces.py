@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import ndimage
@@ -46,8 +47,8 @@ class Surfaces(Mesh):
 
 
 def build_surfaces(anatomy: Anatomy, nodes: Nodes) -> Surfaces:
-    heart = anatomy.heart
-    shapes = on_all_cores(lambda part: _cavity(heart, part) if part else _envelope(heart), _REGIONS)
+    cavities = [partial(_cavity, anatomy.heart, blood) for blood in (Part.LV_BLOOD, Part.RV_BLOOD)]
+    shapes = on_all_cores(lambda make: make(), [partial(_envelope, anatomy.heart), *cavities])
     check_within(
         shapes[0], anatomy.torso, "check anatomy.mesh_frame and mesh_units, and that both share one origin"
     )
@@ -68,9 +69,6 @@ def build_surfaces(anatomy: Anatomy, nodes: Nodes) -> Surfaces:
                 f"{describe_place(place)}: raise their counts under [nodes], or mend the anatomy there"
             )
     return Surfaces.of(meshes)
-
-
-_REGIONS = (None, Part.LV_BLOOD, Part.RV_BLOOD)
 
 
 def check_within(envelope: Mesh, torso: Mesh, remedy: str) -> None:

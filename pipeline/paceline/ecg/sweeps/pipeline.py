@@ -12,7 +12,8 @@ from paceline.ecg.subject import build_subject
 from paceline.ecg.subject_keys import SubjectKeys
 from paceline.ecg.sweeps.dataset import computed_variables, fixed_variables
 from paceline.ecg.sweeps.plan import Vary, plan_sweep
-from paceline.ecg.sweeps.tasks import Files, compute_runs
+from paceline.ecg.sweeps.subjects import Files
+from paceline.ecg.sweeps.tasks import compute_runs
 from paceline.runtime.cache import fingerprint
 from paceline.runtime.cluster import DeviceChoice, open_cluster
 from paceline.runtime.errors import InputError

@@ -1,19 +1,13 @@
 """A sweep's runs as Dask tasks. Each does the whole of its run, from the case to the measurements."""
 
 import contextlib
-import functools
-import tempfile
-import threading
 import time
 import warnings
-import weakref
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import dask
-import msgspec
 import numpy as np
 from distributed import Future, KilledWorker, as_completed, get_worker
 
@@ -24,11 +18,10 @@ from paceline.ecg.leads import twelve_leads
 from paceline.ecg.measure import Measurements, measure
 from paceline.ecg.potentials.windows import split_into_windows
 from paceline.ecg.potentials.windows_cpu import CpuSolver
-from paceline.ecg.subject import Subject, build_subject
 from paceline.ecg.subject_keys import SubjectKeys
 from paceline.ecg.sweeps.plan import Plan
+from paceline.ecg.sweeps.subjects import Files, subjects_of
 from paceline.runtime.arrays import Array
-from paceline.runtime.cache import kept_in
 from paceline.runtime.cluster import Cluster, check_version
 from paceline.runtime.errors import InputError
 from paceline.scheduling import tasks
@@ -46,64 +39,10 @@ class Outcome:
     seconds: float = 0.0
 
 
-@dataclass(frozen=True, eq=False)
-class Files:
-    """The client's anatomy files by their paths there, as a worker need not see its file system."""
-
-    contents: dict[str, bytes]
-
-    @classmethod
-    def of(cls, cases: Iterable[Case]) -> "Files":
-        names: set[str] = set()
-        for case in cases:
-            _map_text(_subject_table(case), names.add)
-        paths = [name for name in sorted(names) if Path(name).suffix and Path(name).is_file()]
-        return cls({path: Path(path).read_bytes() for path in paths})
-
-
-class _Subjects:
-    """A worker's copy of the files, and the last few subjects that it derived from them."""
-
-    def __init__(self, files: Files) -> None:
-        self._folder = tempfile.TemporaryDirectory(prefix="paceline-") if files.contents else None
-        self._copies: dict[str, str] = {}
-        self._parts: dict[str, Any] = {}  # what subjects that differ still share
-        for number, (path, content) in enumerate(files.contents.items()):
-            assert self._folder
-            name = path.replace("\\", "/").rpartition("/")[2]  # readers go by its ending
-            copy = Path(self._folder.name, str(number), name)
-            copy.parent.mkdir()
-            copy.write_bytes(content)
-            self._copies[path] = str(copy)
-        self._slot: Callable[[bytes], tuple[threading.Lock, list[Subject]]] = functools.lru_cache(4)(
-            lambda _: (threading.Lock(), [])
-        )
-
-    def of(self, case: Case) -> Subject:
-        with _lock:
-            building, built = self._slot(msgspec.json.encode(_subject_table(case)))
-        with building, kept_in(self._parts):
-            if not built:
-                table = _map_text(msgspec.to_builtins(case), lambda text: self._copies.get(text, text))
-                built.append(build_subject(msgspec.convert(table, Case)))
-        return built[0]
-
-    def in_clients_terms(self, message: str) -> str:
-        for path, copy in self._copies.items():
-            message = message.replace(copy, path)
-        return message
-
-
-_lock = threading.Lock()
-_subjects: weakref.WeakKeyDictionary[Files, _Subjects] = weakref.WeakKeyDictionary()
-
-
 def compute_run(case: Case, files: Files, version: str) -> Outcome:
     """The task."""
     check_version(version)
-    with _lock:
-        subjects = _subjects.get(files) or _subjects.setdefault(files, _Subjects(files))
-    start = time.thread_time()
+    subjects, start = subjects_of(files), time.thread_time()
     try:
         subject = subjects.of(case)
         times_ms = np.arange(case.windows) * case.window_ms
@@ -176,15 +115,3 @@ def _error(future: Future[Any]) -> BaseException | None:
 
 def _futures(jobs: list[list[Outcome | Future[Any]]]) -> list[Future[Any]]:
     return [each for job in jobs for each in job if isinstance(each, Future)]
-
-
-def _subject_table(case: Case) -> Any:
-    return msgspec.to_builtins([getattr(case, name) for name in SubjectKeys.__struct_fields__])
-
-
-def _map_text(value: Any, function: Callable[[str], Any]) -> Any:
-    if isinstance(value, dict):
-        return {key: _map_text(item, function) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_map_text(item, function) for item in value]
-    return function(value) if isinstance(value, str) else value
