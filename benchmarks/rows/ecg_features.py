@@ -5,7 +5,7 @@ under 1 means that time grows faster than the job; the target leaves room for no
 this process's peak over what it held before, and is marked where it outgrows the job. It needs Linux.
 
 Anatomy is derived with an empty cache, and kernels that are already compiled. Each job is timed once.
-VTK is exported at 50 frames a second.
+The largest export takes 2 GB of temporary files.
 """
 
 import contextlib
@@ -34,7 +34,6 @@ from paceline.results import summarise, views_of
 
 TARGET = 0.8
 NOISE_MB = 30
-VTK_HZ = 50  # a file for each window of 60 s would be 2 GB
 
 
 def measure(quick):
@@ -101,7 +100,7 @@ def draw(view, store):
 
 def export(format, store):
     with tempfile.TemporaryDirectory(dir=".") as folder:
-        ecg.export(store, folder, format, rate_hz=VTK_HZ if format == "vtk" else None)
+        ecg.export(store, folder, format)
 
 
 def saved_subjects(case, voxel_mm):

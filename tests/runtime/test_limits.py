@@ -85,7 +85,7 @@ def test_a_sweep_too_large_for_its_disk_is_refused(machine):
         ecg.sweep("sinus", {"seed": ecg.Uniform(0, 99)}, samples=100_000, store="a.zarr")
 
 
-@pytest.mark.parametrize(("threads", "memory", "message"), [(1, 1e9, "largest worker"), (64, 8e9, "at once")])
+@pytest.mark.parametrize(("threads", "memory", "message"), [(1, 5e8, "largest worker"), (64, 8e9, "at once")])
 def test_a_sweep_too_large_for_its_workers_is_refused(threads, memory, message):
     cluster = SimpleNamespace(reports={"a": SimpleNamespace(host="a", threads=threads, memory_bytes=memory)})
     vary = {"seed": range(64)}

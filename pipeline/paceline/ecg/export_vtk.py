@@ -44,6 +44,9 @@ def write(result: xr.Dataset, time_s: Array, folder: Path) -> None:
     if "potential" not in result:
         write_surfaces("surfaces")
         return
+    # Frames differ only in the raw bytes of their potentials, and pyevtk packs every number by itself.
+    marker = np.arange(len(surface), dtype=np.float32) + 0.5
+    head, tail = Path(write_surfaces(_frame(0), potential_mv=marker)).read_bytes().split(marker.tobytes())
     series = evtk.vtk.VtkGroup(str(folder / "surfaces"))
     windows = np.interp(time_s, result.time.values, np.arange(result.sizes["time"]))
     for first in range(0, len(time_s), READ_FRAMES):
@@ -52,7 +55,8 @@ def write(result: xr.Dataset, time_s: Array, folder: Path) -> None:
         for number, mv in enumerate(
             (before + (own % 1)[:, None] * (after - before)).astype(np.float32), first
         ):
-            series.addFile(write_surfaces(_frame(number), potential_mv=mv), round(float(time_s[number]), 9))
+            (path := folder / f"{_frame(number)}.vtu").write_bytes(head + mv.tobytes() + tail)
+            series.addFile(str(path), round(float(time_s[number]), 9))
     series.save()
 
 
