@@ -98,14 +98,10 @@ def _cell_row(
     below: Array,
     above: Array,
     j: int,
-    scale_x: float,
-    scale_y: float,
-    fall_x: float,
-    fall_y: float,
-    weight: float,
+    terms: tuple[float, float, float, float, float, float],
     stage: int,
-    gamma: float,
 ) -> None:
+    scale_x, scale_y, fall_x, fall_y, weight, gamma = terms
     for i in range(out.shape[2] - 4):
         from_x = net_gain(w, j, i + 2, 0, _four(across, i), _four(across, i + 1), scale_x, fall_x, gamma)
         from_y = net_gain(w, j, i + 2, 1, _four(below, i), _four(above, i), scale_y, fall_y, gamma)
@@ -131,27 +127,18 @@ def _run(
     )
     for _ in range(steps):
         for stage in range(3):
+            terms = dt * over_dx, dt * over_dy, fall_x, fall_y, weights[stage], gas[0]
             for j in range(w.shape[1] - 3):
                 _faces_under(w, sides, above, j + 2, gas, over_dx, over_dy, fall_y)
                 if j > 0:
                     _faces_along(w, sides, across, j + 1, gas, over_dx, over_dy, fall_x)
-                    _cell_row(
-                        w,
-                        spare,
-                        conserved,
-                        change,
-                        across,
-                        below,
-                        above,
-                        j + 1,
-                        dt * over_dx,
-                        dt * over_dy,
-                        fall_x,
-                        fall_y,
-                        weights[stage],
-                        stage,
-                        gas[0],
-                    )
+                    # The stage must be a literal too.
+                    if stage == 0:
+                        _cell_row(w, spare, conserved, change, across, below, above, j + 1, terms, 0)
+                    elif stage == 1:
+                        _cell_row(w, spare, conserved, change, across, below, above, j + 1, terms, 1)
+                    else:
+                        _cell_row(w, spare, conserved, change, across, below, above, j + 1, terms, 2)
                 below, above = above, below
             _fill_cells(spare, sides)
             w, spare = spare, w
