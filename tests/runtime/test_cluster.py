@@ -27,7 +27,7 @@ def test_a_runs_own_cluster_closes_in_silence_while_its_scheduler_is_slow(monkey
 def test_a_broken_gpu_is_no_newcomer_but_a_worker_that_joins_is(monkeypatch):
     """Or a flow would lay out its tiles anew at every checkpoint."""
     monkeypatch.setattr(
-        "paceline.runtime.cluster.find_gpus",
+        "paceline.runtime.survey.find_gpus",
         lambda declared: Gpus({0: "stand-in"}) if declared == 1 else Gpus({}, "it is broken"),
     )
     loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}

@@ -13,7 +13,7 @@ import paceline
 from flow_cases import stirred
 from harness import wait_until
 from paceline.ecg import tasks
-from paceline.runtime import cluster
+from paceline.runtime import cluster, survey
 from paceline.runtime.devices import Gpus
 from paceline.runtime.errors import GpuError
 
@@ -28,7 +28,7 @@ def gpu(monkeypatch):
     cuda = types.SimpleNamespace(Device=lambda _: contextlib.nullcontext())
     monkeypatch.setitem(sys.modules, "cupy", types.SimpleNamespace(cuda=cuda, array=out_of_memory))
     monkeypatch.setattr(tasks, "_solver_on", out_of_memory)
-    for module in (cluster, tasks):
+    for module in (cluster, survey, tasks):
         monkeypatch.setattr(module, "find_gpus", lambda *_: found.gpus)
     return found
 

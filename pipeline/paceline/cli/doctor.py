@@ -48,8 +48,8 @@ def _this_machine() -> list[tuple[str, str]]:
 
 
 def _cluster(address: str) -> list[tuple[str, str]]:
-    from paceline.runtime.cluster import fault_of, survey
     from paceline.runtime.connection import connect
+    from paceline.runtime.survey import fault_of, survey
 
     with connect(address) as client:
         reports = survey(client)

@@ -14,9 +14,10 @@ import paceline
 from paceline.ecg.potentials.windows import Solver, Windows, sample_windows
 from paceline.ecg.potentials.windows_cpu import CpuSolver
 from paceline.runtime.arrays import Array
-from paceline.runtime.cluster import Cluster, DeviceChoice, check_version
+from paceline.runtime.cluster import Cluster, DeviceChoice
 from paceline.runtime.devices import Gpus, find_gpus, least_busy
 from paceline.runtime.errors import GpuError
+from paceline.runtime.survey import check_version
 from paceline.scheduling import tasks
 from paceline.scheduling.internals import GPU, gpus_of
 from paceline.scheduling.tasks import Fusing
@@ -89,6 +90,7 @@ def _upload(device: DeviceChoice, windows: Windows) -> None:
 
 
 def _receive(windows: Windows | str) -> Windows:
+    """A worker in the client's process needs only their name, which spares it a copy."""
     return _in_this_process[windows] if isinstance(windows, str) else windows
 
 
@@ -117,35 +119,34 @@ class WindowJobs:
 
     def share(self, windows: Windows) -> None:
         cluster, name = self._cluster, uuid.uuid4().hex
-        self._kept = _in_this_process[name] = windows  # for a worker that needs no copy
+        self._windows = _in_this_process[name] = windows
         # As a task, not by scatter: the scheduler keeps it, so losing every worker loses nothing.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            self._windows = self._submit_near(
+            self._shared = self._submit_near(
                 next(iter(cluster.reports)), _receive, name if cluster.is_own else windows
             )
-        self._dipoles = windows.dipoles
+        self._costs = windows.dipoles + WINDOW_OVERHEAD_DIPOLES
         self._client.gather(self._warming)
-        if error := self._windows.exception():  # waits, without fetching the result
+        if error := self._shared.exception():  # waits, without fetching the result
             raise error
         with_gpus = [worker for worker, report in cluster.reports.items() if report.gpus.names]
         self._client.gather(
-            [self._submit_near(each, _upload, cluster.device, self._windows) for each in with_gpus]
+            [self._submit_near(each, _upload, cluster.device, self._shared) for each in with_gpus]
         )
 
     def compute(self, numbers: range, per_task: Fusing, advance: Callable[[int], None]) -> list[Computed]:
         """One job for these windows. The results come in their order."""
-        costs = self._dipoles[numbers.start : numbers.stop] + WINDOW_OVERHEAD_DIPOLES
         with dask.annotate(**self._annotations):
             futures = tasks.map_batches(
                 self._client,
                 compute_windows,
                 numbers,
-                costs.tolist(),
+                self._costs[numbers].tolist(),
                 per_task,
                 compute_windows.__name__,
                 grain=FUSED_WINDOWS,
-                windows=self._windows,
+                windows=self._shared,
                 needs_gpu=self._needs_gpu,
                 version=paceline.__version__,
             )

@@ -1,30 +1,26 @@
 """The cluster that a run uses: the caller's, or its own on loopback."""
 
-import asyncio
 import atexit
 import contextlib
 import logging
-import socket
 import time
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from dataclasses import dataclass
 from typing import Literal, NamedTuple, get_args
 
 import dask
 from dask.system import CPU_COUNT
-from distributed import Client, KilledWorker, LocalCluster, Worker, get_client, get_worker
+from distributed import Client, KilledWorker, LocalCluster, get_client
 from distributed.comm.core import CommClosedError
-from distributed.system import MEMORY_LIMIT
 
-import paceline
 from paceline.runtime.connection import WAIT_SECONDS, has_lost_scheduler, naming_a_lost_scheduler
 from paceline.runtime.devices import Gpus, find_gpus
 from paceline.runtime.errors import InputError, RunError
 from paceline.runtime.supervisor import GAVE_UP, no_workers_message, patience, supervised
+from paceline.runtime.survey import WorkerReport, fault_of, survey
 from paceline.runtime.tls import own_protocol
-from paceline.scheduling.internals import GPU, gpus_of
+from paceline.scheduling.internals import GPU
 from paceline.scheduling.plugin import install
 from paceline.scheduling.policies import DEFAULT_POLICY, POLICIES
 
@@ -32,16 +28,6 @@ DeviceChoice = Literal["auto", "cpu", "gpu"]
 
 _lasting = contextlib.ExitStack()
 atexit.register(_lasting.close)  # Dask would close the cluster before its client, which may log a traceback
-
-
-@dataclass(frozen=True)
-class WorkerReport:
-    version: str
-    host: str
-    threads: int
-    memory_bytes: int  # of its machine
-    declared_gpus: int
-    gpus: Gpus
 
 
 class Cluster(NamedTuple):
@@ -118,14 +104,6 @@ def is_final(error: Exception, client: Client) -> bool:
     return getattr(error, "reason", None) == GAVE_UP or has_lost_scheduler(client, error)
 
 
-def check_version(version: str) -> None:
-    """For a task, as its worker may have joined after the survey."""
-    if version != paceline.__version__:
-        raise RunError(
-            f"worker {get_worker().address} has paceline {paceline.__version__}: install {version} there"
-        )
-
-
 def _no_workers() -> InputError:
     return InputError("the cluster has no workers: start one with `dask-worker ADDRESS`")
 
@@ -159,27 +137,6 @@ def _own_cluster(gpus: Gpus, as_default: bool, owner: contextlib.ExitStack) -> C
     client = Client(cluster, set_as_default=as_default)
     owner.callback(client.close)
     return client
-
-
-async def _report(dask_worker: Worker, probe: bool) -> WorkerReport:
-    declared = gpus_of(dask_worker)
-    gpus = await asyncio.to_thread(find_gpus, declared) if declared and probe else Gpus({})
-    return WorkerReport(
-        paceline.__version__, socket.gethostname(), dask_worker.state.nthreads, MEMORY_LIMIT, declared, gpus
-    )
-
-
-def survey(client: Client, probe_gpus: bool = True) -> dict[str, WorkerReport | Exception]:
-    return dict(client.run(_report, probe=probe_gpus, on_error="return"))
-
-
-def fault_of(report: WorkerReport | Exception) -> str:
-    """Why a worker can run none of paceline's tasks, if so."""
-    if isinstance(report, Exception):
-        return f"cannot run paceline ({report}): install paceline {paceline.__version__} there"
-    if report.version != paceline.__version__:
-        return f"has paceline {report.version}: install {paceline.__version__} there"
-    return ""
 
 
 def _install(client: Client) -> None:

@@ -22,8 +22,9 @@ from paceline.ecg.subject_keys import SubjectKeys
 from paceline.ecg.sweeps.plan import Plan
 from paceline.ecg.sweeps.subjects import Files, subjects_of
 from paceline.runtime.arrays import Array
-from paceline.runtime.cluster import Cluster, check_version
+from paceline.runtime.cluster import Cluster
 from paceline.runtime.errors import InputError
+from paceline.runtime.survey import check_version
 from paceline.scheduling import tasks
 
 SUBJECT_COST = 4000  # deriving lead fields takes as long as simulating so many ms
