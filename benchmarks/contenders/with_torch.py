@@ -6,7 +6,7 @@ from comparison import Skipped
 from contenders import array_schemes
 
 
-def solve(box, device, steps, mode="default"):
+def solve(box, device, steps, **options):
     """One stage is compiled, in a third of a step's time: nothing could be fused across stages anyway."""
     if device == "gpu" and not torch.cuda.is_available():
         raise Skipped("PyTorch has no GPU")
@@ -14,7 +14,8 @@ def solve(box, device, steps, mode="default"):
     state = [torch.from_numpy(field).to(place) for field in array_schemes.first_state(box)]
     weights = [state[0].new_tensor(weight) for weight in array_schemes.STAGE_WEIGHTS]
 
-    @torch.compile(mode=mode, fullgraph=True, dynamic=False)
+    # In this process: a pool of compilers for each setting would swamp the machine.
+    @torch.compile(options={"compile_threads": 1, **options}, fullgraph=True, dynamic=False)
     def stage(start, state, weight):
         return array_schemes.stage(torch, start, state, weight)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from comparison import Result, Timing, require_gpu, timed
 from contenders.box import Box
-from contenders.our_flow import time_box, time_command
+from contenders.our_flow import time_box
 from contenders.race import race
 
 TARGET_RATES = {"float64": 90e9, "float32": 170e9}  # on an H100
@@ -51,4 +51,3 @@ def measure(quick):
         limit = Timing(f"the limit at {bandwidth / 1e12:.2f} TB/s,", box.amount[0] / rate)
         target = TARGET_RATES[box.precision] / rate
         yield Result(f"{box}, GPU", ours, [limit], target, box.agreement(frame, expected), box.amount)
-    yield time_command(replace(box, steps=2 * box.steps), "gpu")

@@ -14,7 +14,7 @@ def measure(quick):
         Box(scheme, "float64", 256, 256 if quick else steps)
         for scheme, steps in [("central", 65536), ("finite-volume", 8192)]
     ]
-    raced = race(boxes, "gpu", [("JAX", "with_jax", [*JAX, {"barriers": True, "unroll": 4}])])
+    raced = race(boxes, "gpu", [("JAX", "with_jax", [*JAX, {"barriers": True, "unroll": 2}])])
     for box, (peers, frames) in zip(boxes, raced, strict=True):
         ours, frame = time_box(box, "gpu")
         yield Result(f"{box}, GPU", ours, peers, 2, box.agreement(frame, *frames), box.amount)
