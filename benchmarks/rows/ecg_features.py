@@ -1,21 +1,14 @@
 """Every other ECG feature, at its usual size and on a job about ten times as large: time and peak memory.
 
-Each line gives the large job's time, beside the usual one's scaled up in proportion to the job. So a ratio
-under 1 means that time grows faster than the job; the target leaves room for noise. Memory is the rise of
-this process's peak over what it held before, and is marked where it outgrows the job. It needs Linux.
+`contenders/growth.py` says how to read the lines.
 
 Anatomy is derived with an empty cache, and kernels that are already compiled. Each job is timed once.
 The largest export takes 2 GB of temporary files.
 """
 
 import contextlib
-import ctypes
-import gc
 import os
-import re
 import tempfile
-import time
-from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -24,16 +17,11 @@ import numpy as np
 import trimesh
 from scipy import ndimage
 
-import paceline
-from comparison import Result, Timing
+from contenders.growth import compared, cost, features_of
 from contenders.our_sweep import sweep_beats
 from paceline import ecg
 from paceline.ecg.anatomy.builtin import builtin_anatomy
 from paceline.ecg.anatomy.volume import Part
-from paceline.results import summarise, views_of
-
-TARGET = 0.8
-NOISE_MB = 30
 
 
 def measure(quick):
@@ -71,31 +59,12 @@ def measure(quick):
         yield compared("Sweep", few, many, *larger["many"])
 
         for small, names, formats in [("usual", ["fine", "long"], ["vtk"]), ("few", ["many"], [])]:
-            for feature, work in features_of(f"{small}.zarr", ["wfdb", "edf", "csv", *formats]):
+            for feature, work in features_of(f"{small}.zarr", export, ["wfdb", "edf", "csv", *formats]):
                 if "animation" not in feature:  # it is slow, and has nothing left to import
                     work(f"{small}.zarr")
                 least = cost(work, f"{small}.zarr")
                 for name in names:
                     yield compared(feature, least, cost(work, f"{name}.zarr"), *larger[name])
-
-
-def features_of(store, formats):
-    """Each opens the store anew, as a command does."""
-    yield "Open", paceline.open
-    yield "Measure and summarise", lambda store: summarise(paceline.open(store))
-    for view in views_of(paceline.open(store)):
-        yield f"Plot `{view}`", partial(draw, view)
-    yield "Plot `schedule`", lambda store: paceline.open_schedule(store).plot().savefig("picture.png")
-    for format in formats:
-        yield f"Export `{format}`", partial(export, format)
-
-
-def draw(view, store):
-    picture = paceline.plot(paceline.open(store), view)
-    if view == "animation":
-        picture.save("picture.gif", writer="pillow")
-    else:
-        picture.savefig("picture.png")
 
 
 def export(format, store):
@@ -120,29 +89,3 @@ def saved_subjects(case, voxel_mm):
 
 def cache_in(folder):
     return mock.patch.dict(os.environ, PACELINE_CACHE_DIR=str(Path(folder).resolve()))
-
-
-def cost(work, *arguments):
-    """Seconds, and MB."""
-
-    def peak_mb():
-        return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
-
-    gc.collect()
-    ctypes.CDLL(None).malloc_trim(0)  # or the job would reuse freed memory unseen
-    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before_mb, start = peak_mb(), time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - start, peak_mb() - before_mb
-
-
-def compared(feature, usual, large, size, times):
-    (usual_s, usual_mb), (large_s, large_mb) = usual, large
-    mark = " **OUTGROWS THE JOB**" if TARGET * large_mb > times * usual_mb + NOISE_MB else ""
-    return Result(
-        f"{feature}, {size} ({times:.2g} x): {large_mb:,.0f} MB{mark}; "
-        f"usually {usual_s:.2f} s, {usual_mb:,.0f} MB",
-        Timing("paceline", large_s),
-        [Timing("in proportion", times * usual_s)],
-        TARGET,
-    )
