@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+import xarray as xr
 from click.testing import CliRunner
 
 import paceline
@@ -116,6 +117,18 @@ def test_a_store_can_be_continued_in_place_and_its_identity_follows_the_data(sto
         np.testing.assert_array_equal(results[-1].u[0], results[-2].u[-1])
     assert results[1].case == results[2].case
     assert results[1].fingerprint != results[2].fingerprint
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+def test_a_frame_saved_again_by_xarray_will_do_but_part_of_its_grid_will_not(store, tmp_path):
+    frame = xr.open_zarr(store, chunks=None).isel(time=3)
+    frame.to_zarr(tmp_path / "frame.zarr")
+    frame.isel(x=slice(9)).to_zarr(tmp_path / "part.zarr")
+    case = load_case("pulse", cells=(20, 16), start={"store": tmp_path / "frame.zarr"})
+    gas = frame.solid.values == 0
+    np.testing.assert_array_equal(initial_frame(case)[1][gas], frame.u.values[gas])
+    with pytest.raises(InputError, match="lacks part of its grid"):
+        initial_frame(load_case(case, start={"store": tmp_path / "part.zarr"}))
 
 
 @pytest.mark.parametrize(

@@ -89,6 +89,8 @@ def test_vtk_has_each_frame_at_its_time_and_each_value_in_its_cell(store):
 def test_vtk_has_the_central_schemes_values_at_points(on_nodes):
     _, path = export(on_nodes.isel(time=0), "out", "vtk")
     image = read_image(path)
+    with pytest.raises(InputError, match="both x and y"):
+        export(on_nodes.isel(y=1), "cut", "vtk")
     x, y, _ = np.transpose([image.GetPoint(i) for i in range(image.GetNumberOfPoints())])
     assert image.GetBounds() == pytest.approx((0, 1, 0, 1, 0, 0))
     np.testing.assert_allclose(vtk_to_numpy(image.GetPointData().GetVectors())[:, 0], 0.1 * x + 0.2 * y)

@@ -13,6 +13,11 @@ from paceline.runtime.errors import InputError
 REACH = 2  # of a one-sided difference, in cells
 
 
+def frames_of(result: xr.Dataset) -> xr.Dataset:
+    """With the dimension `time`, which a layer or a single frame lacks."""
+    return result if "time" in result.dims else result.expand_dims("time")
+
+
 def mach_number(result: xr.Dataset) -> xr.DataArray:
     """The speed over the local speed of sound, for a result, some of its frames, or a layer."""
     gamma = case_of(result).gas.gamma

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from paceline.flow.case import case_of
-from paceline.flow.derived import mach_number, vorticity
+from paceline.flow.derived import frames_of, mach_number, vorticity
 from paceline.flow.grid import axes_of
 from paceline.runtime import limits
 from paceline.runtime.errors import InputError, import_io
@@ -26,7 +26,9 @@ def export(
     data = result if isinstance(result, xr.Dataset) else open_store(result)
     case, target = case_of(data), Path(path).expanduser()
     if format == "vtk":
-        frames = data if "time" in data.dims else data.expand_dims("time")
+        if not {"x", "y"} <= set(data.dims):
+            raise InputError("an image for VTK needs both x and y: select ranges of them, with slices")
+        frames = frames_of(data)
         names = [f"flow-{number:05}.vti" for number in range(frames.sizes["time"])]
         _check_room(target, VTK_VALUES * frames.density.nbytes, "export fewer frames from Python")
         return publish(

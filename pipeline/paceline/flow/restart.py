@@ -4,6 +4,7 @@ import numpy as np
 import xarray as xr
 
 from paceline.flow.case import FIELDS, Case, Initial, Start, case_of
+from paceline.flow.derived import frames_of
 from paceline.flow.grid import axes_of
 from paceline.runtime.arrays import Array
 from paceline.runtime.errors import InputError
@@ -35,11 +36,16 @@ def _checked_frame(case: Case, start: Start) -> xr.Dataset:
         raise InputError(
             f"start.store names {start.store}, which holds no flow: name a store of `paceline flow`"
         )
-    earlier = case_of(result)
-    if not -earlier.frames <= start.frame < earlier.frames:
+    earlier, result = case_of(result), frames_of(result)
+    count, shape = result.sizes["time"], tuple(len(axis.points) for axis in axes_of(earlier))
+    if any(name not in result or result[name].shape[1:] != shape for name in FIELDS):
         raise InputError(
-            f"start.frame cannot be {start.frame}, as {start.store} has {earlier.frames} frames: "
-            f"give 0 to {earlier.frames - 1}, or count back from -1, the last"
+            f"start.store names {start.store}, which lacks part of its grid or fields: name the whole store"
+        )
+    if not -count <= start.frame < count:
+        raise InputError(
+            f"start.frame cannot be {start.frame}, as {start.store} has {count} frames: "
+            f"give 0 to {count - 1}, or count back from -1, the last"
         )
     if not np.allclose(earlier.size, case.size, rtol=1e-9, atol=0):
         raise InputError(
