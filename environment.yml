@@ -22,7 +22,7 @@ dependencies:
   - scipy>=1.14
   - simpleeval>=1.0
   - sortedcontainers>=2.4
-  - threadpoolctl>=3.5
+  - threadpoolctl>=3.7
   - tornado>=6.2
   - trimesh>=4.4
   - xarray>=2025.9

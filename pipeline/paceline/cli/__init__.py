@@ -17,8 +17,8 @@ from paceline.runtime.errors import InputError, RunError, printable
 
 
 def _is_news(record: logging.LogRecord) -> bool:
-    """Dask leaves tasks with this exception behind when Ctrl-C ends a wait for results."""
-    return "exception=AllExit()" not in record.getMessage()
+    """Dask logs these after Ctrl-C: the first in a wait for results, the second in a call not yet begun."""
+    return not any(sign in record.getMessage() for sign in ("exception=AllExit()", "sync.<locals>.cancel"))
 
 
 class _Commands(click.Group):
@@ -33,7 +33,8 @@ class _Commands(click.Group):
         warnings.formatwarning = lambda message, *_, **__: printable(f"Warning: {message}\n")
         if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot encode every name
             sys.stdout.reconfigure(errors="backslashreplace")
-        logging.getLogger("asyncio").addFilter(_is_news)
+        for logger in ("asyncio", "tornado.application"):
+            logging.getLogger(logger).addFilter(_is_news)
         try:
             return super().invoke(ctx)
         except (InputError, RunError, OSError) as error:
