@@ -26,7 +26,7 @@ from paceline.ecg.anatomy.volume import Part
 
 def measure(quick):
     spacing_mm, fine_mm, duration_ms, long_ms = (3, 2.5, 900, 1800) if quick else (1.5, 0.7, 2400, 60_000)
-    runs, voxel_mm = (2, 0.9) if quick else (20, 0.465)
+    runs, voxel_mm, cuts = (2, 0.9, 0) if quick else (20, 0.465, 2)
     usual = ecg.load_case("sinus", spacing_mm=spacing_mm, duration_ms=duration_ms, windows_per_task="auto")
     cases = {
         "usual": usual,
@@ -51,8 +51,9 @@ def measure(quick):
                 yield compared("`sinus`", warm, cost(run, name), *larger[name])
 
         with cache_in("imported"):
-            own = [cost(ecg.anatomy_of, case) for case in saved_subjects(usual, voxel_mm)]
-            yield compared("Anatomy import", *own, f"{voxel_mm} mm voxels, 16 x the triangles", voxel_mm**-3)
+            own = [cost(ecg.anatomy_of, case) for case in saved_subjects(usual, voxel_mm, cuts)]
+            size = f"{voxel_mm} mm voxels, {4**cuts} x the triangles"
+            yield compared("Anatomy import", *own, size, voxel_mm**-3)
 
         sweep_beats(1, "few.zarr")
         few, many = cost(sweep_beats, runs, "few.zarr"), cost(sweep_beats, 10 * runs, "many.zarr")
@@ -72,13 +73,13 @@ def export(format, store):
         ecg.export(store, folder, format)
 
 
-def saved_subjects(case, voxel_mm):
+def saved_subjects(case, voxel_mm, cuts):
     """The built-in subject as a user's files: as it is, and sampled finely."""
     anatomy, labels = builtin_anatomy(), {part.name.lower(): [int(part)] for part in Part}
-    for name, size_mm, torso in [
-        ("coarse", 1, anatomy.torso),
-        ("fine", voxel_mm, anatomy.torso.subdivided().subdivided() if voxel_mm < 0.5 else anatomy.torso),
-    ]:
+    fine = anatomy.torso
+    for _ in range(cuts):
+        fine = fine.subdivided()
+    for name, size_mm, torso in [("coarse", 1, anatomy.torso), ("fine", voxel_mm, fine)]:
         parts = ndimage.zoom(anatomy.heart.parts, 1 / size_mm, order=0, grid_mode=True, mode="nearest")
         to_lps = nibabel.affines.from_matvec(size_mm * np.eye(3), anatomy.heart.origin_mm + (size_mm - 1) / 2)
         nibabel.save(nibabel.Nifti1Image(parts, np.diag([-1, -1, 1, 1]) @ to_lps), f"{name}.nii.gz")

@@ -83,6 +83,18 @@ def test_one_way_block_in_a_ring_starts_a_wave_that_keeps_circling():
     assert laps == pytest.approx(2 * np.pi * 37.5 / 0.6, rel=0.03)
 
 
+def test_pauses_change_nothing_where_a_link_outlasts_the_action_potential():
+    def run(pause_ms):
+        _, muscle = muscle_in(np.ones((9, 9, 9)), (0.8, -0.3, 0.52), across=0.05, apd_ms=50, end_ms=200)
+        muscle.stimulate(100, 0)
+        for time_ms in np.arange(0, 200, pause_ms):
+            muscle.advance(time_ms)
+        return muscle.finish().time_ms
+
+    assert len(run(200)) > 1
+    assert np.array_equal(run(0.07), run(200))
+
+
 def count_copies(monkeypatch):
     copies, fire = [], spreading.Spreading.fire
     monkeypatch.setattr(spreading.Spreading, "fire", lambda *given: copies.append(fire(*given)))

@@ -121,7 +121,10 @@ def _send(
         kept += arrival < cells.due_ms[other]
     for i in range(kept):
         other, arrival = others[i], soonest_ms[i]
-        if start <= other < stop and cells.recovered_ms[other] <= arrival:
+        recovered_ms = cells.recovered_ms[other]
+        # If it fired later in this step, it would have kept its earlier wavelet in a shorter step.
+        takes = recovered_ms <= now or (recovered_ms <= arrival and cells.fired_ms[other] <= now)
+        if start <= other < stop and takes:
             cells.due_ms[other] = arrival
             cells.block_due_ms[other // BLOCK] = min(cells.block_due_ms[other // BLOCK], arrival)
 
