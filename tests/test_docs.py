@@ -8,12 +8,14 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import nibabel
 import numpy as np
 import pytest
 import trimesh
+import yaml
 from click.testing import CliRunner
 
 import paceline
@@ -193,7 +195,7 @@ def test_the_synopsis_names_every_command_and_only_options_that_exist():
     assert lines.keys() == main.commands.keys()
     for name, line in lines.items():
         options = {option for parameter in main.commands[name].params for option in parameter.opts}
-        assert set(re.findall(r"(?<=[ \[])--?\w+", line)) <= options
+        assert set(re.findall(r"(?<=[ \[])--?[\w-]+", line)) <= options
 
 
 def test_the_reference_of_keys_is_that_of_the_code_and_explains_each():
@@ -201,6 +203,14 @@ def test_the_reference_of_keys_is_that_of_the_code_and_explains_each():
     up_to_date = runpy.run_path(ROOT / "docs/case_keys.py")["up_to_date"]
     assert page == up_to_date(page), "run `python docs/case_keys.py`"
     assert not re.findall(r"^\| `(\S+)`.*\|  \|$", page, re.MULTILINE), "write these keys' meanings"
+
+
+def test_the_conda_environment_has_every_dependency():
+    conda_names = {"dask[array]": "dask-core", "matplotlib": "matplotlib-base"}
+    listed = yaml.safe_load(text_of("environment.yml"))["dependencies"]
+    for requirement in tomllib.loads(text_of("pyproject.toml"))["project"]["dependencies"]:
+        name, least = requirement.split(">=")
+        assert f"{conda_names.get(name, name)}>={least}" in listed
 
 
 @pytest.mark.parametrize("page", PAGES)
