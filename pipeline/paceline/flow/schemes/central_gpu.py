@@ -65,8 +65,7 @@ def run(buffers: Buffers, steps: int) -> None:
 
 def _fill_nodes(w: Array, sides: Array, axis: int, lines: int, length: int) -> None:
     if across() < lines:
-        for end in range(2):
-            fill_node(w, across(), length, sides, axis, end)
+        fill_node(w, across(), length, sides, axis, int32(jit.threadIdx.y))
 
 
 @formula

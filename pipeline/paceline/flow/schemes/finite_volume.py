@@ -4,7 +4,7 @@ The state is density, u, v, pressure and the squared speed of sound (the primiti
 conserved mass, momenta and energy.
 """
 
-from math import copysign, fabs, sqrt
+from math import fabs, sqrt
 from typing import Any
 
 from paceline.flow.schemes.fields import (
@@ -15,14 +15,14 @@ from paceline.flow.schemes.fields import (
     Gas,
     U,
     V,
-    four_at,
     plus,
     scaled,
     set_four,
 )
+from paceline.flow.schemes.fluxes import face_values, flux_between
 from paceline.flow.schemes.ghosts import PRIMITIVES as PRIMITIVES
 from paceline.flow.schemes.gravity import GRAVITY, rise
-from paceline.flow.schemes.outlet import OUTLETS, by_open_side
+from paceline.flow.schemes.outlet import by_open_side
 from paceline.flow.schemes.sides import GHOSTS as GHOSTS
 from paceline.flow.schemes.sides import SOUND
 from paceline.flow.schemes.surfaces import SOLIDS, Cell, Three, is_solid, mirror_beside, mirror_line
@@ -44,19 +44,6 @@ def state_of(frame: Array, gamma: float) -> list[Any]:
 
 def frame_of(state: Array, gamma: float) -> list[Any]:
     return list(state[:4])
-
-
-@formula
-def reconstruct_koren(behind: float, here: float, ahead: float) -> float:
-    """Value on the face between `here` and `ahead`; third order where smooth (Koren 1993)."""
-    upwind, downwind = here - behind, ahead - here
-    half_slope = min(min(fabs(upwind), fabs(downwind)), fabs(upwind + 2.0 * downwind) * 0.16666666666666666)
-    return here + copysign(half_slope, downwind) if upwind * downwind > 0.0 else here
-
-
-@formula
-def _face_values(behind: float, before: float, after: float, ahead: float) -> tuple[float, float]:
-    return reconstruct_koren(behind, before, after), reconstruct_koren(ahead, after, before)
 
 
 @formula
@@ -103,50 +90,6 @@ def _across(
 
 
 @formula
-def flux_hllc(left: Four, right: Four, shock: float, upwind: float, gamma: float) -> Four:
-    """Between states of density, normal and tangential velocity, and pressure (Toro et al. 1994).
-
-    As `shock` goes to 1 it turns into the HLL flux, which keeps strong shocks straight. It keeps at least
-    the share `upwind` of the jump in velocity.
-    """
-    rl, ul, vl, pl = left
-    rr, ur, vr, pr = right
-    shared = gamma / (rl * rr)  # divisions are dear
-    cl, cr = sqrt(shared * rr * pl), sqrt(shared * rl * pr)
-    # At a low Mach number, the full jump in velocity would damp the flow far too much (Thornber et al. 2008).
-    mach = sqrt(max((ul * ul + vl * vl) * rl * pr, (ur * ur + vr * vr) * rr * pl) / (gamma * pl * pr))
-    mean, half_jump = 0.5 * (ul + ur), 0.5 * (ul - ur) * max(upwind, min(mach, 1.0))
-    ul, ur = mean + half_jump, mean - half_jump
-    heat_capacity = 1.0 / (gamma - 1.0)
-    el = pl * heat_capacity + 0.5 * rl * (ul * ul + vl * vl)
-    er = pr * heat_capacity + 0.5 * rr * (ur * ur + vr * vr)
-
-    sl, sr = min(ul - cl, ur - cr), max(ul + cl, ur + cr)
-    ml, mr = rl * (sl - ul), rr * (sr - ur)
-    contact = (pr - pl + ml * ul - mr * ur) / (ml - mr)
-    s, m, u, v, p, e = sr, mr, ur, vr, pr, er
-    if (sl >= 0.0) | ((contact >= 0.0) & (sr > 0.0)):
-        s, m, u, v, p, e = sl, ml, ul, vl, pl, el
-    if (sl >= 0.0) | (sr <= 0.0):  # supersonic: the star state is then the upwind one
-        contact = u
-    star_pressure, share = p + m * (contact - u), contact / (s - contact)
-    mass = m * share
-    normal, tangential = mass * contact + star_pressure, mass * v
-    energy = (e * (s - u) - p * u + star_pressure * s) * share
-
-    if shock > 0.0:
-        low, high = min(sl, 0.0), max(sr, 0.0)
-        scale, keep = shock / (high - low), 1.0 - shock
-        wl, wr = scale * high, scale * low
-        al, ar = wl * (ul - low), wr * (high - ur)
-        mass = keep * mass + al * rl + ar * rr
-        normal = keep * normal + al * rl * ul + ar * rr * ur + wl * pl - wr * pr
-        tangential = keep * tangential + al * rl * vl + ar * rr * vr
-        energy = keep * energy + al * el + ar * er + wl * pl * ul - wr * pr * ur
-    return mass, normal, tangential, energy
-
-
-@formula
 def face_flux(
     w: Array,
     sides: Array,
@@ -163,44 +106,20 @@ def face_flux(
 
     `over_dn` and `over_dt` are the inverse cell sizes across and along the face, and `fall` is across it.
     """
-    gamma, viscosity, conduction = gas
     # First, as LLVM reuses these loads for the next face, and vectorises only if they precede all their uses.
     u_ahead, v_ahead, p_ahead = _beside(w, j, i, dj, di, 1)
     u_behind, v_behind, p_behind = _beside(w, j, i, dj, di, -1)
-    behind, before, after, ahead = _across(w, j, i, dj, di, fall, gamma)
+    behind, before, after, ahead = _across(w, j, i, dj, di, fall, gas[0])
     rb, ub, vb, _, _, qb = behind
     r0, u0, v0, p0, c0, q0 = before
     r1, u1, v1, p1, c1, q1 = after
     ra, ua, va, _, _, qa = ahead
-    rl, rr = _face_values(rb, r0, r1, ra)
-    ul, ur = _face_values(ub, u0, u1, ua)
-    vl, vr = _face_values(vb, v0, v1, va)
-    pl, pr = _face_values(qb, q0, q1, qa)
-    # Only first order stays positive where the gas is torn apart faster than sound, or is so cold that
-    # errors in its kinetic energy would swamp its heat.
-    du, dv, slowest = u1 - u0, v1 - v0, max(min(c0, c1), 0.0)
-    fragile = (du * fabs(du) > slowest) | (du * du + dv * dv > 16.0 * slowest)
-    if fragile | (min(min(rl, rr), min(pl, pr)) <= 0.0):
-        rl, ul, vl, pl, rr, ur, vr, pr = r0, u0, v0, p0, r1, u1, v1, p1
-
-    lower = min(p_ahead, p_behind)
-    shock = max(fabs(p_ahead - p_behind) - 0.5 * lower, 0.0)
-    if shock > 0.0:
-        shock = min(shock / lower, 1.0)
-    upwind = shock
-    if OUTLETS:  # noqa: SIM102
-        if by_open_side(
-            w, sides, j, i, dj
-        ):  # with less, the wave that leaves would leak into the one that enters
-            upwind = 1.0
-    mass, push, drag, energy = flux_hllc((rl, ul, vl, pl), (rr, ur, vr, pr), shock, upwind, gamma)
-
-    viscosity = viscosity_at(viscosity, 0.5 * (c0 + c1))
-    u_along, v_along = (u_ahead - u_behind) * (0.25 * over_dt), (v_ahead - v_behind) * (0.25 * over_dt)
-    stretch = (2.0 * du * over_dn - v_along) * (viscosity * 0.6666666666666666)
-    shear = (dv * over_dn + u_along) * viscosity
-    heat = (c1 - c0) * (over_dn * viscosity * conduction / (gamma * (gamma - 1.0)))
-    return mass, push - stretch, drag - shear, energy - 0.5 * ((u0 + u1) * stretch + (v0 + v1) * shear) - heat
+    left = face_values((rb, ub, vb, qb), (r0, u0, v0, q0), (r1, u1, v1, q1))[1]
+    right = face_values((r0, u0, v0, q0), (r1, u1, v1, q1), (ra, ua, va, qa))[0]
+    cells = (r0, u0, v0, p0), (r1, u1, v1, p1)
+    beside = u_ahead - u_behind, v_ahead - v_behind, p_ahead, p_behind
+    is_open = by_open_side(w, sides, j, i, dj)
+    return flux_between(cells, (c0, c1), (left, right), beside, is_open, gas, over_dn, over_dt)
 
 
 @formula
@@ -210,6 +129,7 @@ def update_cell(
     change: Array,
     j: int,
     i: int,
+    held: tuple[Four, Four],
     from_x: Four,
     from_y: Four,
     weight: float,
@@ -218,16 +138,17 @@ def update_cell(
 ) -> None:
     """One of the three stages of Shu and Osher's scheme, given what flows in during a whole step.
 
-    The stages keep their `change` apart from `conserved`, so that a step rounds it only once.
+    The stages keep their `change` apart from `conserved`, so that a step rounds it only once. `held` is
+    what the cell has in those two.
     """
-    start = four_at(conserved, j, i)
+    start, earlier = held
     if SOLIDS:  # noqa: SIM102
         if is_solid(conserved, j, i):
             return
     mass, push, drag, energy = from_y
     total = plus(from_x, (mass, drag, push, energy))
     if stage > 0:
-        total = scaled(plus(total, four_at(change, j, i)), weight)
+        total = scaled(plus(total, earlier), weight)
     mass, along_x, along_y, energy = plus(start, total)
     if stage == 2:
         set_four(conserved, j, i, (mass, along_x, along_y, energy))

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from paceline.flow.schemes.cpu import compiled
-from paceline.flow.schemes.fields import Buffers, Four, Gas
+from paceline.flow.schemes.fields import Buffers, Four, Gas, four_at
 from paceline.flow.schemes.finite_volume import STAGE_WEIGHTS, face_flux, net_gain, update_cell
-from paceline.flow.schemes.ghosts import fill_cells
+from paceline.flow.schemes.ghosts import fill_ghost
 from paceline.flow.schemes.sampling import sample_line
+from paceline.flow.schemes.sides import GHOSTS
 from paceline.runtime.arrays import Array
 from paceline.runtime.kernels import formula
 
@@ -55,11 +56,17 @@ def _sample(
 
 
 @formula
+def _fill_ends(w: Array, sides: Array, axis: int) -> None:
+    for line in range(w.shape[1 + axis]):
+        for depth in range(GHOSTS):
+            for end in range(2):
+                fill_ghost(w, line, w.shape[2 - axis], sides, axis, end, depth)
+
+
+@formula
 def _fill_cells(w: Array, sides: Array) -> None:
-    for row in range(w.shape[1]):
-        fill_cells(w, row, w.shape[2], sides, 0)
-    for column in range(w.shape[2]):
-        fill_cells(w, column, w.shape[1], sides, 1)
+    _fill_ends(w, sides, 0)
+    _fill_ends(w, sides, 1)
 
 
 @formula
@@ -105,7 +112,8 @@ def _cell_row(
     for i in range(out.shape[2] - 4):
         from_x = net_gain(w, j, i + 2, 0, _four(across, i), _four(across, i + 1), scale_x, fall_x, gamma)
         from_y = net_gain(w, j, i + 2, 1, _four(below, i), _four(above, i), scale_y, fall_y, gamma)
-        update_cell(out, conserved, change, j, i + 2, from_x, from_y, weight, stage, gamma)
+        held = four_at(conserved, j, i + 2), four_at(change, j, i + 2)
+        update_cell(out, conserved, change, j, i + 2, held, from_x, from_y, weight, stage, gamma)
 
 
 def _run(

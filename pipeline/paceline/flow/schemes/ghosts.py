@@ -28,26 +28,28 @@ PRIMITIVES = 5
 
 
 @formula
-def fill_cells(w: Array, line: int, length: int, sides: Array, axis: int) -> None:
-    """The ghost cells at both ends of a row (`axis` 0) or column (1) of `length` cells."""
-    for depth in range(GHOSTS):
-        for end in range(2):
-            side, outward = 2 * axis + end, 2 * end - 1
-            kind, edge = sides[side, KIND], GHOSTS + end * (length - 2 * GHOSTS - 1)
-            ghost, source = edge + outward * (depth + 1), edge - outward * depth
-            if kind == PERIODIC:
-                source = ghost - outward * (length - 2 * GHOSTS)
-            elif kind > PERIODIC:
-                source = edge
-            if kind != HALO:
-                j, i = at(line, ghost, axis)
-                source_j, source_i = at(line, source, axis)
-                for field in range(PRIMITIVES):
-                    w[field, j, i] = w[field, source_j, source_i]
-                if kind < PERIODIC:
-                    _close(w, j, i, sides, side, axis)
-                elif kind > PERIODIC and not is_solid(w, j, i):
-                    _open(w, line, ghost, edge, sides, side, axis)
+def fill_ghost(w: Array, line: int, length: int, sides: Array, axis: int, end: int, depth: int) -> None:
+    """A ghost cell at one end of a row (`axis` 0) or column (1) of `length` cells.
+
+    Depth 0 of both ends comes first: where a line has one cell, depth 1 is made from the other end's.
+    """
+    side, outward = 2 * axis + end, 2 * end - 1
+    kind, edge = sides[side, KIND], GHOSTS + end * (length - 2 * GHOSTS - 1)
+    ghost, source = edge + outward * (depth + 1), edge - outward * depth
+    if kind == PERIODIC:
+        source = ghost - outward * (length - 2 * GHOSTS)
+    elif kind > PERIODIC:
+        source = edge
+    if kind != HALO:
+        j, i = at(line, ghost, axis)
+        source_j, source_i = at(line, source, axis)
+        cell, sound = four_at(w, source_j, source_i), w[SOUND, source_j, source_i]
+        set_four(w, j, i, cell)
+        w[SOUND, j, i] = sound
+        if kind < PERIODIC:
+            _close(w, j, i, sides, side, axis)
+        elif kind > PERIODIC and not is_solid(w, j, i):
+            _open(w, line, ghost, edge, sides, side, axis)
 
 
 @formula

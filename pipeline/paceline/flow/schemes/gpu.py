@@ -46,10 +46,10 @@ def blocks(count: int, each: int = THREADS) -> int:
 
 
 def fill_lines(kernel: Any, w: Array, sides: Array) -> None:
-    """The ends of the rows, then those of the columns, with a thread for each line."""
+    """The ends of the rows, then those of the columns, with a thread for each end of a line."""
     for axis in (0, 1):
         lines, length = w.shape[1 + axis], w.shape[2 - axis]
-        kernel[blocks(lines, WARP), WARP](w, sides, int32(axis), int32(lines), int32(length))
+        kernel[blocks(lines, WARP), (WARP, 2)](w, sides, int32(axis), int32(lines), int32(length))
 
 
 def watch(
@@ -62,17 +62,6 @@ def watch(
 @formula
 def across() -> Any:
     return int32(jit.blockIdx.x * jit.blockDim.x + jit.threadIdx.x)
-
-
-@formula
-def next_lane(flux: Four) -> Four:
-    mass, normal, tangential, energy = flux
-    return (
-        jit.shfl_down_sync(ALL_LANES, mass, 1),
-        jit.shfl_down_sync(ALL_LANES, normal, 1),
-        jit.shfl_down_sync(ALL_LANES, tangential, 1),
-        jit.shfl_down_sync(ALL_LANES, energy, 1),
-    )
 
 
 def _watch(

@@ -31,7 +31,9 @@ STEEPEST = 0.1  # change of pressure in a cell, over the pressure: a shock must 
 
 @formula
 def by_open_side(w: Array, sides: Array, j: int, i: int, dj: int) -> bool:
-    """Whether a face is one of the last two at an inflow or an outflow."""
+    """Whether a face is one of the last two at an inflow or an outflow, in a case that has an outlet."""
+    if not OUTLETS:
+        return False
     place, length = j if dj == 1 else i, w.shape[1] if dj == 1 else w.shape[2]
     first = (place <= GHOSTS + 1) & (sides[2 * dj, KIND] > PERIODIC)
     return bool(first | ((place >= length - GHOSTS - 1) & (sides[2 * dj + 1, KIND] > PERIODIC)))
