@@ -13,7 +13,7 @@ from paceline.runtime.errors import RunError
 
 COURANT = 0.8  # aimed at; a block stands if its steps stay within 1
 LONGEST_BLOCK = 256
-BLOCK_CELL_STEPS = 2**32  # bounds the wait for a block of a large grid
+BLOCK_CELL_STEPS = 2**33  # bounds the wait for a block of a large grid
 SMALLEST_SHARE = 2.0**-24  # of a frame's first step: a run that needs less will never end
 
 

@@ -15,6 +15,7 @@ import inspect
 import math
 import warnings
 from collections.abc import Callable
+from math import sqrt
 from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar, cast
@@ -38,6 +39,12 @@ def formula(function: Function) -> Function:
     """
     _formulas.add(function)
     return function
+
+
+@formula
+def rsqrt(value: float) -> float:
+    """A GPU has its own, which is quicker than either step."""
+    return 1.0 / sqrt(value)
 
 
 class _ForgivingCache(FunctionCache):  # type: ignore[misc]
@@ -146,13 +153,16 @@ def _source_files(function: Callable[..., Any], bindings: Bindings) -> set[str]:
 @functools.cache
 def _for_cupy(function: Callable[..., Any], bindings: Bindings, device: bool) -> Any:
     import cupy
+    import cupyx
     from cupyx import jit
     from cupyx.jit._cuda_types import Tuple
 
     Tuple.__hash__ = lambda self: hash(str(self))  # CuPy 14 has none, so a tuple could not be an argument
     names = function.__globals__ | {"min": cupy.fmin, "max": cupy.fmax}  # one instruction each
     for name, value in _globals_used(function, bindings).items():
-        if _is_formula(value):
+        if value is rsqrt:
+            names[name] = cupyx.rsqrt
+        elif _is_formula(value):
             names[name] = _for_cupy(value, bindings, device=True)
         elif inspect.isbuiltin(value) and value.__module__ == math.__name__:
             names[name] = getattr(cupy, value.__name__)

@@ -59,21 +59,25 @@ def next_node(
     ds, us, vs, ps = south
     dn, un, vn, pn = north
     twist_u, twist_v = twists
+    # A compiler rounds a * b + c once. Given a * b + c * d, or a product with two uses, it may choose one way
+    # here and another at the edge of a tile. So each sum starts from 0, and no two nodes share a product.
     carry_x, carry_y = u * slope_x, v * slope_y
-    u_x, v_y = (ue - uw) * slope_x, (vn - vs) * slope_y
-    expansion, shear = u_x + v_y, (un - us) * slope_y + (ve - vw) * slope_x
-    friction = u_x * (u_x - v_y) + v_y * v_y + 0.75 * shear * shear
-    force_x = u_xx * (ue + uw - 2.0 * u) + u_yy * (un + us - 2.0 * u) + xy * twist_v - push_x * (pe - pw)
-    force_y = v_yy * (vn + vs - 2.0 * v) + v_xx * (ve + vw - 2.0 * v) + xy * twist_u - push_y * (pn - ps)
-    # Twice the second differences of d p, which is the temperature. Written so, they share no product with
-    # the next node's, which a compiler might round in one way here and in another at the edge of a tile.
-    centre = 4.0 * d * p
-    warming = heat_xx * ((de + dw) * (pe + pw) - centre + (de - dw) * (pe - pw))
+    u_x, v_y = 0.0 + (ue - uw) * slope_x, 0.0 + (vn - vs) * slope_y
+    expansion, shear = u_x + v_y, 0.0 + (un - us) * slope_y + (ve - vw) * slope_x
+    friction = 0.0 + u_x * (u_x - v_y) + v_y * v_y + 0.75 * shear * shear
+    force_x = (
+        0.0 + u_xx * (ue + uw - 2.0 * u) + u_yy * (un + us - 2.0 * u) + xy * twist_v - push_x * (pe - pw)
+    )
+    force_y = (
+        0.0 + v_yy * (vn + vs - 2.0 * v) + v_xx * (ve + vw - 2.0 * v) + xy * twist_u - push_y * (pn - ps)
+    )
+    centre = 0.0 + 4.0 * d * p  # for twice the second differences of d p, which is the temperature
+    warming = 0.0 + heat_xx * ((de + dw) * (pe + pw) - centre + (de - dw) * (pe - pw))
     warming += heat_yy * ((dn + ds) * (pn + ps) - centre + (dn - ds) * (pn - ps))
 
-    d_t = d * expansion - carry_x * (de - dw) - carry_y * (dn - ds)
-    u_t = d * force_x - u * u_x - carry_y * (un - us)
-    v_t = d * force_y - v * v_y - carry_x * (ve - vw)
+    d_t = 0.0 + d * expansion - carry_x * (de - dw) - carry_y * (dn - ds)
+    u_t = 0.0 + d * force_x - u * u_x - carry_y * (un - us)
+    v_t = 0.0 + d * force_y - v * v_y - carry_x * (ve - vw)
     p_t = warming + heating * friction - gamma * p * expansion - carry_x * (pe - pw) - carry_y * (pn - ps)
     return d + dt * d_t, u + dt * u_t, v + dt * v_t, p + dt * p_t
 

@@ -19,7 +19,7 @@ def fill(buffers: Buffers) -> None:
     compiled(_fill_nodes, buffers.w, fuse=True)(buffers.w, buffers.sides)
 
 
-def run(buffers: Buffers, steps: int) -> None:
+def run(buffers: Buffers, steps: int, taken: int) -> None:
     w, spare, _, _, sides, dt, constants = buffers
     # A periodic side needs the opposite one first.
     most = 1 if sides[2, KIND] == PERIODIC else SWEEP_STEPS

@@ -12,7 +12,16 @@ from cupyx import jit
 
 from paceline.flow.schemes.central import Weights, fill_node, next_node, wall_node, weights_of
 from paceline.flow.schemes.fields import Buffers, Four, U, V, four_at, set_four
-from paceline.flow.schemes.gpu import ALL_LANES, WARP, across, blocks, fill_lines, from_lane, int32
+from paceline.flow.schemes.gpu import (
+    ALL_LANES,
+    WARP,
+    across,
+    blocks,
+    fill_lines,
+    from_lane,
+    int32,
+    second_stream,
+)
 from paceline.flow.schemes.sides import HALO, KIND, PERIODIC
 from paceline.runtime.arrays import Array
 from paceline.runtime.kernels import formula, gpu_kernel
@@ -34,7 +43,7 @@ def fill(buffers: Buffers) -> None:
     fill_lines(gpu_kernel(_fill_nodes), buffers.w, buffers.sides)
 
 
-def run(buffers: Buffers, steps: int) -> None:
+def run(buffers: Buffers, steps: int, taken: int) -> None:
     w, spare, _, _, sides, dt, constants = buffers
     _, rows, columns = w.shape
     warps = blocks(columns - 2, STRIP)
@@ -42,8 +51,8 @@ def run(buffers: Buffers, steps: int) -> None:
     march = min(max(rows * warps // 2048, 4), LONGEST_MARCH)
     # With one warp a block, the compiler sees that its branches never split a warp.
     grid = (warps, blocks(rows - 2, march)), WARP
-    for taken in range(0, steps, PASS_STEPS):
-        count = min(steps - taken, PASS_STEPS)
+    for first in range(0, steps, PASS_STEPS):
+        count = min(steps - first, PASS_STEPS)
         apart = count == PASS_STEPS and rows * columns >= APART_NODES
         arguments = (
             w,
@@ -54,9 +63,12 @@ def run(buffers: Buffers, steps: int) -> None:
             apart,
             *weights_of(constants),
         )
-        gpu_kernel(_take_steps)[grid](*arguments)
         if apart:
-            gpu_kernel(_take_steps, INTERIOR=True, TURNS=3)[grid](*arguments)
+            with second_stream() as stream:  # the edges are few, and alone would leave the GPU idle
+                gpu_kernel(_take_steps)[grid](*arguments, stream=stream)
+                gpu_kernel(_take_steps, INTERIOR=True, TURNS=3)[grid](*arguments)
+        else:
+            gpu_kernel(_take_steps)[grid](*arguments)
         w, spare = spare, w
     if w is not buffers.w:
         spare[...] = w

@@ -9,7 +9,7 @@ from paceline.flow.schemes.fields import Buffers, Four, Gas, four_at
 from paceline.flow.schemes.finite_volume import STAGE_WEIGHTS, face_flux, net_gain, update_cell
 from paceline.flow.schemes.ghosts import fill_ghost
 from paceline.flow.schemes.sampling import sample_line
-from paceline.flow.schemes.sides import GHOSTS
+from paceline.flow.schemes.sides import GHOSTS, HALO, KIND
 from paceline.runtime.arrays import Array
 from paceline.runtime.kernels import formula
 
@@ -20,10 +20,10 @@ def fill(buffers: Buffers, **switches: Any) -> None:
     compiled(_fill_cells, buffers.w, **switches)(buffers.w, buffers.sides)
 
 
-def run(buffers: Buffers, steps: int, **switches: Any) -> None:
+def run(buffers: Buffers, steps: int, taken: int, **switches: Any) -> None:
     w, spare, conserved, change, sides, dt, constants = buffers
     weights = np.array(STAGE_WEIGHTS, w.dtype)
-    compiled(_run, w, **switches)(w, spare, conserved, change, sides, steps, dt[0], constants, weights)
+    compiled(_run, w, **switches)(w, spare, conserved, change, sides, taken, steps, dt[0], constants, weights)
     if steps % 2:
         w[...] = spare
 
@@ -122,6 +122,7 @@ def _run(
     conserved: Array,
     change: Array,
     sides: Array,
+    taken: int,
     steps: int,
     dt: float,
     constants: tuple[Any, ...],
@@ -133,12 +134,16 @@ def _run(
         np.empty((4, w.shape[2]), w.dtype),
         np.empty((4, w.shape[2]), w.dtype),
     )
-    for _ in range(steps):
+    for step in range(taken, taken + steps):
         for stage in range(3):
             terms = dt * over_dx, dt * over_dy, fall_x, fall_y, weights[stage], gas[0]
+            spoilt = GHOSTS * (3 * step + stage)  # rows of a halo, which need no work
+            first, last = spoilt * (sides[2, KIND] == HALO), spoilt * (sides[3, KIND] == HALO)
             for j in range(w.shape[1] - 3):
+                if j < first or j >= w.shape[1] - 3 - last:
+                    continue
                 _faces_under(w, sides, above, j + 2, gas, over_dx, over_dy, fall_y)
-                if j > 0:
+                if j > first:
                     _faces_along(w, sides, across, j + 1, gas, over_dx, over_dy, fall_x)
                     # The stage must be a literal too.
                     if stage == 0:

@@ -20,6 +20,8 @@ from paceline.flow.schemes.stages_gpu import (
 from paceline.runtime.arrays import Array
 from paceline.runtime.kernels import formula, gpu_kernel
 
+LONGEST_MARCH = 10
+RESIDENT_BLOCKS = 256  # that a large GPU holds at once
 SAMPLING_ROWS = 16  # of threads, each of which ends by adding to the same few sums
 
 
@@ -29,18 +31,16 @@ def fill(buffers: Buffers, **switches: Any) -> None:
     fill_lines(gpu_kernel(_fill_cells, **switches), buffers.w, buffers.sides)
 
 
-def run(buffers: Buffers, steps: int, **switches: Any) -> None:
+def run(buffers: Buffers, steps: int, taken: int, **switches: Any) -> None:
     w, spare, conserved, change, sides, dt, constants = buffers
     rows, columns = w.shape[1] - 4, w.shape[2] - 4
-    stage_of, strip, longest = (
-        (stage_by_gathering, GATHERING_STRIP, 32)
-        if switches.get("SOLIDS")
-        else (stage_in_open_gas, OPEN_STRIP, 16)
-    )
-    warps = blocks(columns, strip)
-    # Longer marches repeat fewer faces, but occupy fewer warps.
-    march = min(max(rows * warps // 16384, 2), longest)
-    kernel = gpu_kernel(stage_of, **switches)[(blocks(warps * WARP), blocks(rows, march)), THREADS]
+    gathers = switches.get("SOLIDS")
+    stage_of, strip = (stage_by_gathering, GATHERING_STRIP) if gathers else (stage_in_open_gas, OPEN_STRIP)
+    row_blocks = blocks(blocks(columns, strip) * WARP)
+    # Longer marches repeat fewer faces, but occupy less of the GPU, and scatter its reads.
+    march = min(max(blocks(rows * row_blocks, RESIDENT_BLOCKS), 2), LONGEST_MARCH)
+    march = max(march, blocks(rows, 2**16 - 1))  # CUDA's limit
+    kernel = gpu_kernel(stage_of, **switches)[(row_blocks, blocks(rows, march)), THREADS]
     extent = int32(rows), int32(columns), int32(march)
     for _ in range(steps):
         for stage, weight in enumerate(np.array(STAGE_WEIGHTS, w.dtype)):

@@ -7,7 +7,7 @@ from math import copysign, fabs, sqrt
 
 from paceline.flow.schemes.fields import Four, Gas
 from paceline.flow.schemes.viscosity import viscosity_at
-from paceline.runtime.kernels import formula
+from paceline.runtime.kernels import formula, rsqrt
 
 
 @formula
@@ -40,10 +40,11 @@ def flux_hllc(left: Four, right: Four, shock: float, upwind: float, gamma: float
     """
     rl, ul, vl, pl = left
     rr, ur, vr, pr = right
-    shared = gamma / (rl * rr)  # divisions are dear
-    cl, cr = sqrt(shared * rr * pl), sqrt(shared * rl * pr)
+    # Divisions are dear. On a GPU, dividing 0 or taking its root is dearer still, as in gas at rest.
+    scale_l, scale_r = rsqrt(gamma * pl * rl), rsqrt(gamma * pr * rr)
+    cl, cr, over_cl, over_cr = gamma * pl * scale_l, gamma * pr * scale_r, rl * scale_l, rr * scale_r
     # At a low Mach number, the full jump in velocity would damp the flow far too much (Thornber et al. 2008).
-    mach = sqrt(max((ul * ul + vl * vl) * rl * pr, (ur * ur + vr * vr) * rr * pl) / (gamma * pl * pr))
+    mach = sqrt(max((ul * ul + vl * vl) * over_cl * over_cl, (ur * ur + vr * vr) * over_cr * over_cr) + 1e-30)
     mean, half_jump = 0.5 * (ul + ur), 0.5 * (ul - ur) * max(upwind, min(mach, 1.0))
     ul, ur = mean + half_jump, mean - half_jump
     heat_capacity = 1.0 / (gamma - 1.0)
@@ -52,13 +53,13 @@ def flux_hllc(left: Four, right: Four, shock: float, upwind: float, gamma: float
 
     sl, sr = min(ul - cl, ur - cr), max(ul + cl, ur + cr)
     ml, mr = rl * (sl - ul), rr * (sr - ur)
-    contact = (pr - pl + ml * ul - mr * ur) / (ml - mr)
+    contact = (pr - pl + ml * ul - mr * ur) * (1.0 / (ml - mr))
     s, m, u, v, p, e = sr, mr, ur, vr, pr, er
     if (sl >= 0.0) | ((contact >= 0.0) & (sr > 0.0)):
         s, m, u, v, p, e = sl, ml, ul, vl, pl, el
     if (sl >= 0.0) | (sr <= 0.0):  # supersonic: the star state is then the upwind one
         contact = u
-    star_pressure, share = p + m * (contact - u), contact / (s - contact)
+    star_pressure, share = p + m * (contact - u), contact * (1.0 / (s - contact))
     mass = m * share
     normal, tangential = mass * contact + star_pressure, mass * v
     energy = (e * (s - u) - p * u + star_pressure * s) * share

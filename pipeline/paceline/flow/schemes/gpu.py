@@ -1,6 +1,9 @@
 """What both schemes' loops share on a GPU."""
 
-from collections.abc import Callable, Hashable
+import contextlib
+import functools
+import threading
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 import cupy
@@ -39,6 +42,23 @@ class Launcher:
                 finally:
                     self._graphs[name] = stream.end_capture()
         self._graphs[name].launch()
+
+
+@functools.cache
+def _stream_of(gpu: int, thread: int) -> Any:
+    return cupy.cuda.Stream(non_blocking=True, priority=-1)
+
+
+@contextlib.contextmanager
+def second_stream() -> Iterator[Any]:
+    """A stream that starts where the current one stands, and that the current one waits for afterwards."""
+    current, second = (
+        cupy.cuda.get_current_stream(),
+        _stream_of(cupy.cuda.get_device_id(), threading.get_ident()),
+    )
+    second.wait_event(current.record())
+    yield second
+    current.wait_event(second.record())
 
 
 def blocks(count: int, each: int = THREADS) -> int:

@@ -121,7 +121,7 @@ class Stepper:
             if start in sampled:  # never at the end, where the halo is used up
                 records[block.start + start * block.dt] = self._record()
             stretch = stop - start, stop % every == 0 or stop == block.steps
-            self._launcher.repeat(stretch, functools.partial(self._run, *stretch))
+            self._launcher.repeat(stretch, functools.partial(self._run, *stretch, start - steps.start))
         on_host: Any = to_host(array_module(self._peaks).stack(list(records.values()))) if records else []
         return self._peak_rate(), dict(zip(records, on_host, strict=True))
 
@@ -136,8 +136,9 @@ class Stepper:
         self._watch()
         return self._peak_rate()
 
-    def _run(self, steps: int, watch: bool) -> None:
-        self._loops.run(self._buffers, steps, **self._switches)
+    def _run(self, steps: int, watch: bool, taken: int) -> None:
+        """The steps `taken` since the halos were fresh have spoilt their rims, which a loop may skip."""
+        self._loops.run(self._buffers, steps, taken, **self._switches)
         if watch:
             self._watch()
 
