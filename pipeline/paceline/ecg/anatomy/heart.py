@@ -13,7 +13,7 @@ from paceline.ecg.anatomy.lattice import Lattice
 from paceline.ecg.anatomy.volume import ATRIA, VENTRICLES, Part, Volume, closed, distance_to
 from paceline.ecg.anatomy.wall import Wall, best_place, squared_distance
 from paceline.ecg.case import Site
-from paceline.runtime.arrays import Array, in_slabs, on_all_cores, unit
+from paceline.runtime.arrays import SLAB, Array, in_slabs, on_all_cores, unit
 from paceline.runtime.errors import InputError
 
 WALLS = ("lv", "rv", "la", "ra")
@@ -61,6 +61,10 @@ class Heart(Lattice):
 
     def cell_of(self, site: Site) -> int:
         return self.walls[WALLS.index(site.wall)].cell_of(site)
+
+    def cells_of(self, sites: list[Site]) -> list[int]:
+        is_large = sum(len(wall.cells) for wall in self.walls) > SLAB  # so threads find `walls` made
+        return on_all_cores(self.cell_of, sites) if is_large else list(map(self.cell_of, sites))
 
 
 def _cross(a: Array, b: Array) -> Array:

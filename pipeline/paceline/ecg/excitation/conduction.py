@@ -114,6 +114,8 @@ def _foci(heart: Heart, case: Case, scar: Array) -> list[Focus]:
 def _strands(heart: Heart, case: Case) -> list[Strand]:
     node, bachmann = case.av_node, case.bachmann_bundle
     entry = heart.cell_nearest(heart.av_junction_mm, RA)
+    paths = [*case.bundles.values(), *case.pathways.values()]
+    start, end, *lowers = heart.cells_of([bachmann.start, bachmann.end, *(path.site for path in paths)])
     strands = [
         Strand(
             entry,
@@ -125,17 +127,10 @@ def _strands(heart: Heart, case: Case) -> list[Strand]:
             node.recovery_ms,
             node.fatigue,
         ),
-        Strand(
-            heart.cell_of(bachmann.start),
-            heart.cell_of(bachmann.end),
-            bachmann.conducts,
-            bachmann.delay_ms,
-            case.atria.apd_ms / 2,
-        ),
+        Strand(start, end, bachmann.conducts, bachmann.delay_ms, case.atria.apd_ms / 2),
     ]
-    for from_his, paths in [(True, case.bundles), (False, case.pathways)]:
-        for path in paths.values():
-            lower = heart.cell_of(path.site)
-            upper = HIS_BUNDLE if from_his else heart.cell_nearest(heart.positions[lower], LA, RA)
-            strands.append(Strand(upper, lower, path.conducts, path.delay_ms, path.refractory_ms))
+    for number, (path, lower) in enumerate(zip(paths, lowers, strict=True)):
+        from_his = number < len(case.bundles)
+        upper = HIS_BUNDLE if from_his else heart.cell_nearest(heart.positions[lower], LA, RA)
+        strands.append(Strand(upper, lower, path.conducts, path.delay_ms, path.refractory_ms))
     return strands
