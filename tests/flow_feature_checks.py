@@ -151,7 +151,7 @@ def poiseuille_errors(cells=16):
         "pulse",
         size=(2, 1.25),
         cells=(2 * cells, cells * 5 // 4),
-        end_time=120,
+        end_time=250,
         gas={"viscosity": 0.01},
         initial={"pressure": 1 / GAMMA},
         boundaries={

@@ -20,6 +20,13 @@ def test_an_inflows_profile_drives_poiseuille_flow_to_the_outflows_pressure():
     assert max(checks.poiseuille_errors()) < 0.02
 
 
+@pytest.mark.parametrize("viscosity", [0, 0.2])
+def test_gas_with_outflows_all_around_comes_to_rest(viscosity):
+    sides = {side: {"kind": "outflow", "pressure": 1 / 1.4} for side in SIDES}
+    result = run("pulse", cells=(16, 16), end_time=40, gas={"viscosity": viscosity}, boundaries=sides)
+    assert checks.top_speed(result.isel(time=-1)) < 1e-3
+
+
 def test_a_shock_leaves_and_a_supersonic_stream_ignores_the_pressure():
     stream = {"density": 1.4, "pressure": 1, "u": 3}
     result = run(

@@ -136,6 +136,7 @@ def test_formulas_functions_and_arrays_give_the_same_field():
         (["scheme=central", "gas.sutherland={temperature=1, constant=1}"], "takes no gas.sutherland"),
         (["boundaries.top={kind='inflow', density='x - 1'}"], "boundaries.top.density is -0.996094 at x ="),
         (["boundaries.top={kind='outflow', pressure='z'}"], "boundaries.top.pressure cannot be used"),
+        (["boundaries.top={kind='inflow', density=1, v=-2}"], "boundaries.top is faster than sound"),
         (["boundaries.top={kind='outflow', u=1}"], "takes no u"),
     ],
 )

@@ -4,8 +4,10 @@ import math
 
 import numpy as np
 
-from paceline.flow.case import Case
+from paceline.flow.case import SIDES, Case
 from paceline.flow.clock import COURANT
+from paceline.flow.schemes.fields import DENSITY, PRESSURE, U
+from paceline.flow.schemes.sides import FEED, KIND
 from paceline.flow.schemes.stepper import SCHEMES, Physics
 from paceline.flow.tiles import from_frame
 from paceline.runtime import limits
@@ -63,6 +65,18 @@ def check_cluster_memory(case: Case, cluster: Cluster) -> None:
             sum({report.host: report.memory_bytes for report in reports}.values()),
             "on the cluster",
         )
+
+
+def check_inflows(case: Case, physics: Physics, frame: Array) -> None:
+    """An inflow without a pressure takes that inside, which only sound can bring to it."""
+    edges = frame[:, :, 0], frame[:, :, -1], frame[:, 0], frame[:, -1]
+    for number, profile in physics.profiles.items():
+        density, speed, edge = profile[:, DENSITY], profile[:, U + number // 2], edges[number]
+        supersonic = (density * speed**2 >= case.gas.gamma * edge[PRESSURE]) & (edge[DENSITY] > 0)
+        if physics.sides[number, KIND] == FEED and supersonic.any():
+            raise InputError(
+                f"the inflow boundaries.{SIDES[number]} is faster than sound: give its pressure too"
+            )
 
 
 def check_steps(case: Case, physics: Physics, frame: Array) -> None:

@@ -5,7 +5,7 @@ gradient that it has in a flow without divergence, so that vortices and develope
 little more that slowly draws the pressure to its value.
 """
 
-from math import copysign, fabs, sqrt
+from math import fabs, sqrt
 
 from paceline.flow.schemes.fields import Four, U, V, four_at
 from paceline.flow.schemes.sides import (
@@ -50,15 +50,14 @@ def outlet_gradient(w: Array, line: int, edge: int, sides: Array, side: int, exc
     u_later, v_later = _on_next_line(w, line, 1, edge, sides, axis)
     u_earlier, v_earlier = _on_next_line(w, line, -1, edge, sides, axis)
     bend = (u_later + u_earlier) - 2.0 * w[U + axis, j, i]
-    entering = (
-        0.5 * aspect * fabs(impedance) * (v_later - v_earlier)
-        + viscosity_at(sides[side, FRICTION], sound) * (bend if outward > 0 else -bend)
-        - sides[side, RELAXATION] * excess
-    )
-    if w[U + axis, j, i] * impedance >= density * sound:  # supersonic, so nothing enters
-        entering = 0.0
-    step = copysign(min(0.5 * fabs(entering), STEEPEST * pressure), entering)
-    speed = -step / impedance
+    wave = 0.25 * aspect * fabs(impedance) * (v_later - v_earlier) - 0.5 * sides[side, RELAXATION] * excess
+    # Friction's part changes the velocity only as the gas expands: more would feed back through the stress.
+    friction = viscosity_at(sides[side, FRICTION], sound) * (bend if outward > 0 else -bend)
+    mach = w[U + axis, j, i] * density / impedance
+    share = STEEPEST * pressure / max(fabs(wave + friction), STEEPEST * pressure)
+    if mach >= 1.0:  # nothing enters
+        share = 0.0
+    step, speed = share * (wave + friction), -share * (wave + mach * friction) / impedance
     return step / sound, speed if axis == 0 else 0.0, speed if axis == 1 else 0.0, step
 
 
