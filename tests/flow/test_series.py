@@ -104,12 +104,12 @@ def test_a_run_that_blows_up_keeps_the_samples_of_its_good_frames(tmp_path, monk
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"probes.a": {"x": 25, "y": 8}}, r"probes.a at x = 25, y = 8 is outside the domain: .*\[0, 24\]"),
-        ({"probes.a": {"x": 8.4, "y": 8}}, "probes.a .* is inside the solid cylinder"),
+        ({"probes.a": {"x": 29, "y": 8}}, r"probes.a at x = 29, y = 8 is outside the domain: .*\[0, 28\]"),
+        ({"probes.a": {"x": 12.4, "y": 14}}, "probes.a .* is inside the solid cylinder"),
         ({"probes.a": [1, 2]}, "give a table with keys from x, y"),
         ({"samples_per_frame": 10**6}, "over the limit of 1e.08 values"),
     ],
 )
 def test_bad_probes_are_refused_with_the_cause(changes, message):
     with pytest.raises(InputError, match=message):
-        simulate(load_case("cylinder", **changes))
+        simulate(load_case("cylinder", end_time=0.01, **changes))
