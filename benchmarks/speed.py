@@ -18,6 +18,8 @@ from comparison import HEADER, Skipped, table_line
 ROWS = {
     path.stem.replace("_", "-"): path for path in sorted((Path(__file__).parent / "rows").glob("[!_]*.py"))
 }
+# Not 0: a peer's Fortran may stop the process with that, in the middle of a row.
+AGREED, DISAGREED = 64, 65
 
 
 def run_row(name: str, quick: bool) -> None:
@@ -33,7 +35,7 @@ def run_row(name: str, quick: bool) -> None:
         print(table_line(name, f"skipped: {error.name} is not installed"))
     except Skipped as reason:
         print(table_line(name, f"skipped: {reason}"))
-    sys.exit(0 if agreed else 2)
+    sys.exit(AGREED if agreed else DISAGREED)
 
 
 def main() -> None:
@@ -61,9 +63,9 @@ def main() -> None:
         process = multiprocessing.get_context("spawn").Process(target=run_row, args=(name, options.quick))
         process.start()
         process.join()
-        if process.exitcode not in (0, 2):
+        if process.exitcode not in (AGREED, DISAGREED):
             print(table_line(name, f"**FAILED** with exit status {process.exitcode}"), flush=True)
-        failed |= process.exitcode != 0
+        failed |= process.exitcode != AGREED
     sys.exit(failed)
 
 

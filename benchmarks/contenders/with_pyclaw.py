@@ -26,7 +26,10 @@ def classic():
 
 def sharpclaw():
     """Fifth-order WENO and ten-stage Runge-Kutta steps, its defaults."""
-    return pyclaw.SharpClawSolver2D(riemann.euler_4wave_2D)
+    solver = pyclaw.SharpClawSolver2D(riemann.euler_4wave_2D)
+    # At its default of 2.45, a diagonal stream is unstable, and the error stops falling.
+    solver.cfl_desired, solver.cfl_max = 2.0, 2.2
+    return solver
 
 
 SOLVERS = {"PyClaw classic": classic, "SharpClaw": sharpclaw}

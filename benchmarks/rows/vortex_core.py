@@ -11,7 +11,7 @@ from contenders.our_flow import time_layers
 from paceline.flow import load_case
 from paceline.flow.formulas import evaluate
 
-CLOSE = 0.05
+CLOSE, MOST_TRIES = 0.05, 6
 
 
 def error_of(case, density):
@@ -30,7 +30,7 @@ def to_same_error(name, case, goal):
             before = next(reversed(tried))
             order = np.clip(np.log(tried[before][1] / excess) / np.log(cells / before), 1, 6)
         tried[cells] = seconds, excess
-        if abs(excess - 1) > CLOSE:
+        if abs(excess - 1) > CLOSE and len(tried) < MOST_TRIES:
             cells = round(cells * excess ** (1 / order))
     seconds, excess = tried[cells]
     return Timing(f"{name} at {cells}^2,", min(seconds, with_pyclaw.solve(name, case, cells)[0])), excess
