@@ -3,7 +3,7 @@
 `contenders/growth.py` says how to read the lines.
 
 Anatomy is derived with an empty cache, and kernels that are already compiled. Each job is timed once.
-The largest export takes 2 GB of temporary files.
+The largest export takes 3 GB of temporary files.
 """
 
 import contextlib

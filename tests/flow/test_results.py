@@ -70,6 +70,7 @@ def test_vtk_has_each_frame_at_its_time_and_each_value_in_its_cell(store):
     assert [float(entry.get("timestep")) for entry in listed] == [0, 0.025, 0.05]
     first, _, last = (read_image(Path("out", entry.get("file"))) for entry in listed)
     assert first.GetBounds() == pytest.approx((0, 2, 0, 1, 0, 0))
+    assert ElementTree.parse("out/flow-00000.vti").find("AppendedData") is None  # some ParaViews fail on it
 
     def at(x, y, name):
         cell = [0, 0, 0]

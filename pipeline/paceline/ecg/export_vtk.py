@@ -1,5 +1,6 @@
 """Surfaces with their potentials over time, and cells with their activation, for ParaView."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,8 @@ import xarray as xr
 
 from paceline.ecg.anatomy.surfaces import SURFACES
 from paceline.runtime.arrays import Array
-from paceline.runtime.errors import InputError, import_io
+from paceline.runtime.errors import InputError
+from paceline.runtime.vtk_files import encoded, write_mesh, write_series
 
 MAX_FRAMES = 20_000
 READ_FRAMES = 256  # of potentials at a time
@@ -18,36 +20,29 @@ def file_names(result: xr.Dataset, time_s: Array) -> list[str]:
         return ["cells.vtu", "surfaces.vtu"]
     if len(time_s) > MAX_FRAMES:
         raise InputError(f"{len(time_s):,} frames are more than the limit of {MAX_FRAMES:,}: lower --rate")
-    return ["cells.vtu", "surfaces.pvd", *(f"{_frame(number)}.vtu" for number in range(len(time_s)))]
+    return ["cells.vtu", "surfaces.pvd", *map(_frame, range(len(time_s)))]
 
 
 def write(result: xr.Dataset, time_s: Array, folder: Path) -> None:
-    evtk = import_io("pyevtk")
-    cells: dict[str, object] = {name: result[f"cell_{name}"].values for name in ("wall", "depth", "height")}
-    cells |= {"angle_deg": result.cell_angle.values, "fibre": _components(result.cell_fibre)}
+    cells = {name: result[f"cell_{name}"].values for name in ("wall", "depth", "height")}
+    cells |= {"angle_deg": result.cell_angle.values, "fibre": result.cell_fibre.values.astype(np.float32)}
     for beat in range(result.sizes["beat"]):
         cells[f"activation_ms_{beat}"] = 1000 * result.activation_time[beat].values
         cells[f"duration_ms_{beat}"] = 1000 * result.activation_duration[beat].values
-    evtk.hl.pointsToVTK(str(folder / "cells"), *_components(result.cell_position), data=cells)
+    each = np.arange(len(cells["wall"]))[:, None]
+    write_mesh(folder / "cells.vtu", result.cell_position.values, each, cells)
 
-    points, triangles = _components(result.node_position), result.triangles.values.astype(np.int32)
-    ends = np.arange(3, triangles.size + 1, 3, dtype=np.int32)
-    types = np.full(len(triangles), evtk.vtk.VtkTriangle.tid, np.uint8)
     surface = np.array([SURFACES.index(name) for name in result.surface.values], np.uint8)
-
-    def write_surfaces(name: str, **values: Array) -> str:
-        mesh = (*points, triangles.ravel(), ends, types)
-        return str(
-            evtk.hl.unstructuredGridToVTK(str(folder / name), *mesh, pointData={**values, "surface": surface})
-        )
-
+    mesh = result.node_position.values, result.triangles.values
     if "potential" not in result:
-        write_surfaces("surfaces")
+        write_mesh(folder / "surfaces.vtu", *mesh, {"surface": surface})
         return
-    # Frames differ only in the raw bytes of their potentials, and pyevtk packs every number by itself.
+    # Frames differ only in their potentials, so the mesh is encoded once.
+    paths = [folder / _frame(number) for number in range(len(time_s))]
     marker = np.arange(len(surface), dtype=np.float32) + 0.5
-    head, tail = Path(write_surfaces(_frame(0), potential_mv=marker)).read_bytes().split(marker.tobytes())
-    series = evtk.vtk.VtkGroup(str(folder / "surfaces"))
+    write_mesh(paths[0], *mesh, {"potential_mv": marker, "surface": surface})
+    head, tail = paths[0].read_bytes().split(encoded(marker))
+    head = re.sub(rb' Range(Min|Max)="[^"]*"', b"", head)  # optional, and those of the marker
     windows = np.interp(time_s, result.time.values, np.arange(result.sizes["time"]))
     for first in range(0, len(time_s), READ_FRAMES):
         own = windows[first : first + READ_FRAMES]
@@ -55,14 +50,9 @@ def write(result: xr.Dataset, time_s: Array, folder: Path) -> None:
         for number, mv in enumerate(
             (before + (own % 1)[:, None] * (after - before)).astype(np.float32), first
         ):
-            (path := folder / f"{_frame(number)}.vtu").write_bytes(head + mv.tobytes() + tail)
-            series.addFile(str(path), round(float(time_s[number]), 9))
-    series.save()
+            paths[number].write_bytes(head + encoded(mv) + tail)
+    write_series(folder / "surfaces.pvd", zip(time_s.round(9).tolist(), paths, strict=True))
 
 
 def _frame(number: int) -> str:
-    return f"surfaces-{number:05}"
-
-
-def _components(vectors: xr.DataArray) -> tuple[Array, ...]:
-    return tuple(np.array(vectors.values.T, np.float32, order="C"))
+    return f"surfaces-{number:05}.vtu"

@@ -56,7 +56,7 @@ def export(
         time_s = data.time.values if rate_hz is None else sample_times(data, rate)
         names = export_vtk.file_names(data, time_s)
         if "potential" in data:  # each frame has its points, potentials and triangles
-            _check_room(target, len(time_s) * 16 * (data.sizes["node"] + data.sizes["triangle"]))
+            _check_room(target, len(time_s) * 23 * (data.sizes["node"] + data.sizes["triangle"]))
         return publish(target, names, overwrite, lambda folder: export_vtk.write(data, time_s, folder))
     if "run" in data.dims:
         return _export_sweep(data, target, format, rate, overwrite)

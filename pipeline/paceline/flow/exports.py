@@ -10,12 +10,12 @@ import xarray as xr
 from paceline.flow.case import case_of
 from paceline.flow.derived import frames_of, mach_number, vorticity
 from paceline.flow.grid import axes_of
-from paceline.runtime import limits
-from paceline.runtime.errors import InputError, import_io
+from paceline.runtime import limits, vtk_files
+from paceline.runtime.errors import InputError
 from paceline.runtime.exports import name_for_files, publish
 from paceline.runtime.store import StorePath, open_store
 
-VTK_VALUES = 8  # of a cell
+VTK_SIZE = 8 * 4 / 3  # times that of one field: eight values, as text
 CSV_BYTES = 20  # of a value
 
 
@@ -30,7 +30,7 @@ def export(
             raise InputError("an image for VTK needs both x and y: select ranges of them, with slices")
         frames = frames_of(data)
         names = [f"flow-{number:05}.vti" for number in range(frames.sizes["time"])]
-        _check_room(target, VTK_VALUES * frames.density.nbytes, "export fewer frames from Python")
+        _check_room(target, VTK_SIZE * frames.density.nbytes, "export fewer frames from Python")
         return publish(
             target, ["flow.pvd", *names], overwrite, lambda folder: _write_vtk(frames, folder, names)
         )
@@ -53,7 +53,7 @@ def export(
     return publish(target.parent, [name], overwrite, lambda folder: _write_csv(columns, folder / name))
 
 
-def _check_room(target: Path, size_bytes: int, remedy: str) -> None:
+def _check_room(target: Path, size_bytes: float, remedy: str) -> None:
     limits.check_disk(target, limits.free_bytes(target.absolute()), size_bytes, size_bytes, lambda _: remedy)
 
 
@@ -79,45 +79,21 @@ def _write_csv(columns: dict[str, np.ndarray], path: Path) -> None:
 
 
 def _write_vtk(result: xr.Dataset, folder: Path, names: list[str]) -> None:
-    series = import_io("pyevtk").vtk.VtkGroup(str(folder / "flow"))
-    for number, name in enumerate(names):
-        _write_image(result.isel(time=number).drop_dims("sample_time", errors="ignore").load(), folder / name)
-        series.addFile(str(folder / name), float(result.time[number]))
-    series.save()
-
-
-def _write_image(frame: xr.Dataset, path: Path) -> None:
-    """By VTK's own writer: pyevtk packs vectors one number at a time."""
-    model, xml, arrays = (
-        import_io(f"vtkmodules.{name}", "vtk")
-        for name in ("vtkCommonDataModel", "vtkIOXML", "util.numpy_support")
-    )
-    rows, columns = axes_of(case_of(frame))
-    x, y = frame.x.values, frame.y.values
+    rows, columns = axes_of(case_of(result))
+    x, y = result.x.values, result.y.values
     dx, dy = (own[1] - own[0] if len(own) > 1 else axis.step for own, axis in [(x, columns), (y, rows)])
-    in_cells = not rows.on_nodes
-    image = model.vtkImageData()
-    image.SetDimensions(len(x) + in_cells, len(y) + in_cells, 1)
-    image.SetOrigin(x[0] - in_cells * dx / 2, y[0] - in_cells * dy / 2, 0)
-    image.SetSpacing(dx, dy, min(dx, dy))
+    for number, name in enumerate(names):
+        frame = result.isel(time=number).drop_dims("sample_time", errors="ignore").load()
+        vtk_files.write_image(folder / name, x, y, (dx, dy), _fields(frame), in_cells=not rows.on_nodes)
+    vtk_files.write_series(
+        folder / "flow.pvd", zip(result.time.values.tolist(), (folder / name for name in names), strict=True)
+    )
 
+
+def _fields(frame: xr.Dataset) -> dict[str, np.ndarray]:
     scalars = [frame[name] for name in ("density", "pressure", "temperature", "solid") if name in frame]
-    fields = {field.name: field.values.ravel() for field in [*scalars, mach_number(frame), vorticity(frame)]}
+    fields = {
+        str(field.name): field.values.ravel() for field in [*scalars, mach_number(frame), vorticity(frame)]
+    }
     u, v = frame.u.values.ravel(), frame.v.values.ravel()
-    fields["velocity"] = np.column_stack([u, v, 0 * u])
-    values = image.GetCellData() if in_cells else image.GetPointData()
-    for name, field in fields.items():
-        array = arrays.numpy_to_vtk(field, deep=True)
-        array.SetName(name)
-        values.AddArray(array)
-    values.SetActiveScalars("density")
-    values.SetActiveVectors("velocity")
-
-    writer = xml.vtkXMLImageDataWriter()
-    writer.SetInputData(image)
-    writer.SetFileName(str(path))
-    writer.SetHeaderTypeToUInt64()  # for arrays of over 4 GB
-    writer.SetCompressorTypeToNone()
-    writer.EncodeAppendedDataOff()
-    if not writer.Write() or writer.GetErrorCode():
-        raise OSError(f"VTK could not write {path.name}: make room, or choose another place")
+    return fields | {"velocity": np.column_stack([u, v, 0 * u])}
