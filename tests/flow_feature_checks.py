@@ -49,7 +49,7 @@ def wedge_error(cells, mach=2.5, turn=15):
         "forward-step",
         size=(1.2, 1),
         cells=(cells * 6 // 5, cells),
-        end_time=1,
+        end_time=4,  # the slow gas on the steps settles last, and turns the shock further
         samples_per_frame=1,
         initial=stream,
         boundaries={"left": {"kind": "inflow", **stream}, "top": "outflow"},
