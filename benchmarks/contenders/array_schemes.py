@@ -1,6 +1,6 @@
 """Both schemes on whole arrays, for NumPy, JAX and PyTorch alike: `xp` is any of the three.
 
-A state is a list of four arrays. `keep` is given the arrays that are worth computing once and storing.
+A state is a list of four arrays. `whole` wraps each part of a step whose result is worth storing.
 """
 
 import numpy as np
@@ -25,27 +25,26 @@ def frame_of(box, state):
     return np.stack(primitives(state))
 
 
-def step(xp, scheme, state, keep=list):
+def step(xp, scheme, state, whole=lambda part: part, weights=STAGE_WEIGHTS):
     if scheme == "central":
-        walled = keep(central_formulas.with_walls(xp, state))
+        walled = whole(central_formulas.with_walls)(xp, state)
         return central_formulas.next_values(
             lambda field, dj, di: walled[field][1 + dj : dj - 1 or None, 1 + di : di - 1 or None],
             **central_formulas.CONSTANTS,
         )
-    start = state
-    for weight in STAGE_WEIGHTS:
-        state = stage(xp, start, state, weight, keep)
+    start = [field[...] for field in state]  # other objects, or PyTorch compiles the first stage apart
+    for weight in weights:
+        cells = whole(with_ghosts)(xp, state)
+        across = whole(face_fluxes)(xp, cells, 1)
+        mass, push, drag, energy = whole(face_fluxes)(xp, [cells[i] for i in (0, 2, 1, 3, 4)], 0)
+        state = whole(after_stage)(start, state, across, [mass, drag, push, energy], weight)
     return state
 
 
-def stage(xp, start, state, weight, keep=list):
-    """Of the finite-volume scheme's three."""
-    cells = keep(with_ghosts(xp, primitives(state)))
-    across = keep(face_fluxes(xp, cells, 1))
-    mass, push, drag, energy = keep(face_fluxes(xp, [cells[i] for i in (0, 2, 1, 3, 4)], 0))
+def after_stage(start, state, across, upward, weight):
     return [
         first + weight * (now - first - DT / SPACING * (f[:, 1:] - f[:, :-1] + g[1:] - g[:-1]))
-        for first, now, f, g in zip(start, state, across, (mass, drag, push, energy), strict=True)
+        for first, now, f, g in zip(start, state, across, upward, strict=True)
     ]
 
 
@@ -60,13 +59,14 @@ def primitives(state):
     return [mass, u, v, (GAMMA - 1) * (energy - 0.5 * (along_x * u + along_y * v))]
 
 
-def with_ghosts(xp, cells):
-    """Two mirror cells beyond each wall, and the squared speed of sound as a fifth field."""
+def with_ghosts(xp, state):
+    """The primitives and the squared speed of sound, with two mirror cells beyond each wall."""
 
     def mirrored(f, sign):
         f = xp.concatenate([sign * xp.flip(f[:, :2], (1,)), f, sign * xp.flip(f[:, -2:], (1,))], axis=1)
         return xp.concatenate([sign * xp.flip(f[:2], (0,)), f, sign * xp.flip(f[-2:], (0,))])
 
+    cells = primitives(state)
     fields = [*cells, GAMMA * cells[3] / cells[0]]
     return [mirrored(f, sign) for f, sign in zip(fields, (1, -1, -1, 1, 1), strict=True)]
 

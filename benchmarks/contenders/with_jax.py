@@ -17,10 +17,12 @@ def solve(box, device, steps, barriers=False, unroll=1, graphs=False):
     jax.config.update("jax_enable_x64", box.precision == "float64")
     if device == "gpu" and jax.default_backend() != "gpu":
         raise Skipped("JAX has no GPU")
-    keep = jax.lax.optimization_barrier if barriers else list
+
+    def whole(part):
+        return (lambda *arguments: jax.lax.optimization_barrier(part(*arguments))) if barriers else part
 
     def step(_, state):
-        return array_schemes.step(jax.numpy, box.scheme, state, keep)
+        return array_schemes.step(jax.numpy, box.scheme, state, whole)
 
     def fetch():
         return array_schemes.frame_of(box, [np.asarray(field) for field in state])

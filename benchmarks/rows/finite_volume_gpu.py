@@ -10,7 +10,7 @@ from contenders.race import race
 TARGETS = {"float64": 2.5, "float32": 2}
 PEERS = [
     ("JAX", "with_jax", [{}, {"barriers": True}]),
-    ("torch.compile", "with_torch", [{}, {"max_autotune_pointwise": True}]),
+    ("torch.compile", "with_torch", [{}]),
 ]
 
 
