@@ -3,7 +3,7 @@
 `contenders/growth.py` says how to read the lines.
 
 Anatomy is derived with an empty cache, and kernels that are already compiled. Each job is timed once.
-The largest export takes 3 GB of temporary files.
+VTK is exported at 50 frames a second: a file for each window of 60 s would be 3 GB, and time the disk.
 """
 
 import contextlib
@@ -70,7 +70,7 @@ def measure(quick):
 
 def export(format, store):
     with tempfile.TemporaryDirectory(dir=".") as folder:
-        ecg.export(store, folder, format)
+        ecg.export(store, folder, format, rate_hz=50 if format == "vtk" else None)
 
 
 def saved_subjects(case, voxel_mm, cuts):
