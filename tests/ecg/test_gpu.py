@@ -63,7 +63,9 @@ def test_a_mixed_cluster_runs_the_largest_windows_on_the_gpu(tmp_path, visible_h
     assert_normal_sinus(mixed)
     on_gpu = (mixed.device == "gpu").values
     assert 0 < on_gpu.sum() < len(on_gpu)
-    assert mixed.dipoles[on_gpu].min() >= mixed.dipoles[~on_gpu].quantile(0.95)
+    # Which of the others it runs depends on how soon it ends its own block, and takes from its neighbours'.
+    assert on_gpu[mixed.dipoles >= mixed.dipoles.quantile(0.98)].all()
+    assert mixed.dipoles[on_gpu].median() > mixed.dipoles[~on_gpu].median()
 
 
 @needs_no_gpu

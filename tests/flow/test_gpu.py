@@ -17,7 +17,7 @@ from paceline.runtime.kernels import gpu_kernel
 FIELDS = ["density", "u", "v", "pressure"]
 KERNELS = {
     "central_gpu._fill_nodes": "F:3 F:2 i4 i4 i4",
-    "central_gpu._take_steps": "F:3 F:3 F:2 F:1 i4 i4 i4 i4 ?" + " F" * 13,
+    "central_gpu._take_steps": "F:3 F:3 F:2 F:1 i4 i4 i4 i4 i4" + " F" * 13,
     "finite_volume_gpu._fill_cells": "F:3 F:2 i4 i4 i4",
     "stages_gpu.stage_by_gathering": "F:3 F:3 F:3 F:3 F:2 i4 i4 i4 i4 F F:1" + " F" * 7,
     "stages_gpu.stage_in_open_gas": "F:3 F:3 F:3 F:3 F:2 i4 i4 i4 i4 F F:1" + " F" * 7,

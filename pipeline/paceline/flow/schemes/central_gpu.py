@@ -28,10 +28,11 @@ from paceline.runtime.kernels import formula, gpu_kernel
 
 PASS_STEPS = 4
 STRIP = WARP - 2 * PASS_STEPS
-LONGEST_MARCH = 82
+LONGEST_MARCH = 112
 # Without the walls' branches and registers, the kernel is half as fast again. So it is compiled twice, and on
 # a grid that is worth two launches the marches that stay clear of the edges have their own.
 APART_NODES = 2**20
+RIM_ROWS = 2 * PASS_STEPS  # of the short marches at the bottom and the top that this needs
 INTERIOR = False
 TURNS = 1  # unrolled; after three rows, each register has its first role again
 
@@ -49,21 +50,14 @@ def run(buffers: Buffers, steps: int, taken: int) -> None:
     warps = blocks(columns - 2, STRIP)
     # Longer marches repeat fewer rows, but occupy fewer warps.
     march = min(max(rows * warps // 2048, 4), LONGEST_MARCH)
-    # With one warp a block, the compiler sees that its branches never split a warp.
-    grid = (warps, blocks(rows - 2, march)), WARP
     for first in range(0, steps, PASS_STEPS):
         count = min(steps - first, PASS_STEPS)
-        apart = count == PASS_STEPS and rows * columns >= APART_NODES
-        arguments = (
-            w,
-            spare,
-            sides,
-            dt,
-            *map(int32, (rows, columns, march, count)),
-            apart,
-            *weights_of(constants),
-        )
-        if apart:
+        rim = RIM_ROWS if count == PASS_STEPS and rows * columns >= APART_NODES and rows > 4 * RIM_ROWS else 0
+        # With one warp a block, the compiler sees that its branches never split a warp.
+        grid = (warps, 2 + blocks(rows - 2 - 2 * rim, march)), WARP
+        counts = map(int32, (rows, columns, march, rim, count))
+        arguments = w, spare, sides, dt, *counts, *weights_of(constants)
+        if rim:
             with second_stream() as stream:  # the edges are few, and alone would leave the GPU idle
                 gpu_kernel(_take_steps)[grid](*arguments, stream=stream)
                 gpu_kernel(_take_steps, INTERIOR=True, TURNS=3)[grid](*arguments)
@@ -141,18 +135,21 @@ def _take_steps(
     rows: int,
     columns: int,
     march: int,
+    rim: int,
     steps: int,
-    apart: bool,
     # The weights, one by one: so they need no registers.
     w0: float, w1: float, w2: float, w3: float, w4: float, w5: float, w6: float,
     w7: float, w8: float, w9: float, w10: float, w11: float, w12: float,
 ) -> None:  # fmt: skip
     dt, weights = step[0], (w0, w1, w2, w3, w4, w5, w6, w7, w8, w9, w10, w11, w12)
     lane, start = int32(jit.threadIdx.x), 1 - PASS_STEPS + int32(jit.blockIdx.x) * STRIP
-    column, bottom = start + lane, 1 + int32(jit.blockIdx.y) * march
-    top = bottom + march if bottom + march < rows - 1 else rows - 1
+    column, bottom = start + lane, 1 + rim + (int32(jit.blockIdx.y) - 2) * march
+    top = bottom + march if bottom + march < rows - 1 - rim else rows - 1 - rim
+    if jit.blockIdx.y < 2:
+        bottom = 1 + int32(jit.blockIdx.y) * (rows - 2 - rim)
+        top = bottom + rim
     inside = (start > 0) & (start + WARP < columns) & (bottom > PASS_STEPS) & (top + 2 * PASS_STEPS < rows)
-    if apart & (inside != INTERIOR):
+    if (top == bottom) | ((rim > 0) & (inside != INTERIOR)):
         return
     walls, wraps = _walls_of(sides, start, rows, columns), sides[2, KIND] == PERIODIC
     i, row = column, bottom - PASS_STEPS
