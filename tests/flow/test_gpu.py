@@ -30,6 +30,7 @@ EVERY_SWITCH = {
     "GRAVITY": 3,
     "OUTLETS": True,
     "SUTHERLAND": 0.5,
+    "FOLDED": True,
     "INTERIOR": True,
     "TURNS": 3,
 }

@@ -107,30 +107,37 @@ class TiledRun:
 
     def advance(self, time: float, frame_time: float, steps: int) -> Iterator[Clock]:
         """From the frame at `time`, after `steps`, to the next. It yields after each block of steps."""
-        if (clock := self._clock) is None:
-            self._pieces = self._each(tiles.from_frame, self._pieces, self._physics)
-            self.records = {}
-            work = self._physics.method.WORK * int(np.prod(self._case.cells))
-            rate = self._rates(self._pieces)
-            clock = Clock.at_frame(time, frame_time, steps, rate, work, self._case.max_time_step)
-        while not clock.landed:
-            if clock.stuck:
+        clock: Clock | Future[Clock] = self._clock or self._leave_frame(time, frame_time, steps)
+        while True:
+            if len(self._pieces) == 1:
+                self._pieces, clock = self._alone(self._pieces, clock)
+            elif not (clock := clock if isinstance(clock, Clock) else clock.result()).stuck:
+                self._pieces, clock = self._together(self._pieces, clock)
+            if clock.stuck and not clock.landed:
                 raise self._blow_up(self._pieces, clock)
-            take_block = self._alone if len(self._pieces) == 1 else self._together
-            self._pieces, clock = take_block(self._pieces, clock)
             if self._ancestors > ANCESTORS:
                 self._pieces = self._without_history(self._pieces)
             if clock.landed:
                 self._pieces = self._each(tiles.to_frame, self._pieces, self._physics)
             self._clock = None if clock.landed else clock
             yield clock
+            if clock.landed:
+                return
 
-    def _alone(self, state: Pieces, clock: Clock) -> tuple[Pieces, Clock]:
+    def _leave_frame(self, time: float, frame_time: float, steps: int) -> Future[Clock]:
+        """A worker makes the clock, so that a grid of one tile goes on without a word from the client."""
+        self._pieces, self.records = self._each(tiles.from_frame, self._pieces, self._physics), {}
+        rates = list(self._each(getattr, self._pieces, "peak_rate").values())
+        work = self._physics.method.WORK * int(np.prod(self._case.cells))
+        return self._submit(
+            (0, 0), Clock.at_frame, time, frame_time, steps, rates, work, self._case.max_time_step
+        )
+
+    def _alone(self, state: Pieces, clock: Clock | Future[Clock]) -> tuple[Pieces, Clock]:
         both = self._each(tiles.advance_alone, state, self._physics, clock, TASK_SECONDS)
-        state = self._each(operator.getitem, both, 0)
-        clock = self._each(operator.getitem, both, 1)[0, 0].result()
+        after, state = self._each(operator.getitem, both, 1)[0, 0], self._each(operator.getitem, both, 0)
         self._collect_records(state)
-        return state, clock
+        return state, after.result()
 
     def _together(self, state: Pieces, clock: Clock) -> tuple[Pieces, Clock]:
         tried = self._block(state, clock)

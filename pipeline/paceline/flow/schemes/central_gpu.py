@@ -18,7 +18,8 @@ from paceline.flow.schemes.gpu import (
     across,
     blocks,
     fill_lines,
-    from_lane,
+    from_east,
+    from_west,
     int32,
     second_stream,
 )
@@ -29,6 +30,7 @@ from paceline.runtime.kernels import formula, gpu_kernel
 PASS_STEPS = 4
 STRIP = WARP - 2 * PASS_STEPS
 LONGEST_MARCH = 112
+RESIDENT_WARPS = 1536  # that a large GPU holds at once
 # Without the walls' branches and registers, the kernel is half as fast again. So it is compiled twice, and on
 # a grid that is worth two launches the marches that stay clear of the edges have their own.
 APART_NODES = 2**20
@@ -49,7 +51,7 @@ def run(buffers: Buffers, steps: int, taken: int) -> None:
     _, rows, columns = w.shape
     warps = blocks(columns - 2, STRIP)
     # Longer marches repeat fewer rows, but occupy fewer warps.
-    march = min(max(rows * warps // 2048, 4), LONGEST_MARCH)
+    march = min(max(blocks(rows * warps, RESIDENT_WARPS), 2), LONGEST_MARCH)
     for first in range(0, steps, PASS_STEPS):
         count = min(steps - first, PASS_STEPS)
         rim = RIM_ROWS if count == PASS_STEPS and rows * columns >= APART_NODES and rows > 4 * RIM_ROWS else 0
@@ -97,15 +99,25 @@ def _stored_at(index: int, count: int, periodic: bool) -> int:
 
 
 @formula
-def _twist(rise: float, lane: int) -> Any:
-    return jit.shfl_sync(ALL_LANES, rise, lane + 1) - jit.shfl_sync(ALL_LANES, rise, lane - 1)
+def _twist(rise: float) -> Any:
+    return jit.shfl_down_sync(ALL_LANES, rise, 1) - jit.shfl_up_sync(ALL_LANES, rise, 1)
+
+
+@formula
+def _from_lane(row: Four, lane: int) -> Four:
+    return (
+        jit.shfl_sync(ALL_LANES, row[0], lane),
+        jit.shfl_sync(ALL_LANES, row[1], lane),
+        jit.shfl_sync(ALL_LANES, row[2], lane),
+        jit.shfl_sync(ALL_LANES, row[3], lane),
+    )
 
 
 @formula
 def _with_walls(row: Four, walls: Walls, sides: Array) -> Four:
     lane, inward = int32(jit.threadIdx.x), walls[1]
     if walls[0] & (not INTERIOR):
-        near, far = from_lane(row, lane + inward), from_lane(row, lane + 2 * inward)
+        near, far = _from_lane(row, lane + inward), _from_lane(row, lane + 2 * inward)
         if inward != 0:
             return wall_node(near, far, sides, (1 - inward) >> 1)
     return row
@@ -116,15 +128,14 @@ def _next_row(
     south: Four, here: Four, north: Four, j: int, walls: Walls, sides: Array, dt: float, weights: Weights
 ) -> Four:
     """Row j a step later."""
-    lane = int32(jit.threadIdx.x)
     if not INTERIOR:
         if j == walls[2]:
             south = wall_node(here, north, sides, 2)
         if j == walls[3]:
             north = wall_node(here, south, sides, 3)
-    twists = _twist(north[U] - south[U], lane), _twist(north[V] - south[V], lane)
-    west, east = from_lane(here, lane - 1), from_lane(here, lane + 1)
-    return next_node(here, west, east, south, north, twists, dt, weights)
+    twists = _twist(north[U] - south[U]), _twist(north[V] - south[V])
+    row = next_node(here, from_west(here), from_east(here), south, north, twists, dt, weights)
+    return _with_walls(row, walls, sides)
 
 
 def _take_steps(
@@ -152,16 +163,15 @@ def _take_steps(
     if (top == bottom) | ((rim > 0) & (inside != INTERIOR)):
         return
     walls, wraps = _walls_of(sides, start, rows, columns), sides[2, KIND] == PERIODIC
-    i, row = column, bottom - PASS_STEPS
-    if INTERIOR:
-        steps = PASS_STEPS
-    else:
+    first = bottom - PASS_STEPS
+    i, row = column, first
+    if not INTERIOR:
         i, row = _stored_at(i, columns, sides[0, KIND] == PERIODIC), _stored_at(row, rows, wraps)
     writes = (lane >= PASS_STEPS) & (lane < WARP - PASS_STEPS) & (column < columns - 1)
     ahead = four_at(w, row, i)
     south0, here0, south1, here1 = ahead, ahead, ahead, ahead  # only the type matters
     south2, here2, south3, here3 = ahead, ahead, ahead, ahead
-    for front in range(bottom - PASS_STEPS, top + PASS_STEPS, TURNS):
+    for front in range(first, top + PASS_STEPS, TURNS):
         for turn in jit.range(TURNS, unroll=True):
             j, north0 = front + turn, _with_walls(ahead, walls, sides)
             if INTERIOR:  # a plain j + 1 would become a pointer for each field, which takes registers
@@ -171,15 +181,16 @@ def _take_steps(
             elif wraps:
                 row = 1
             ahead = four_at(w, row, i)  # a row early, so that it arrives meanwhile
-            north1 = _next_row(south0, here0, north0, j - 1, walls, sides, dt, weights)
-            north1, north2 = _with_walls(north1, walls, sides), here1
-            if steps > 1:
+            # A step that is not wanted passes its rows on. So does one that has too few yet, for speed alone.
+            wanted = steps if 2 * steps <= j - first else (j - first) >> 1
+            north1, north2, north3, done = here0, here1, here2, here3
+            if INTERIOR | (wanted > 0):
+                north1 = _next_row(south0, here0, north0, j - 1, walls, sides, dt, weights)
+            if INTERIOR | (wanted > 1):
                 north2 = _next_row(south1, here1, north1, j - 2, walls, sides, dt, weights)
-            north2, north3 = _with_walls(north2, walls, sides), here2
-            if steps > 2:
+            if INTERIOR | (wanted > 2):
                 north3 = _next_row(south2, here2, north2, j - 3, walls, sides, dt, weights)
-            north3, done = _with_walls(north3, walls, sides), here3
-            if steps > 3:
+            if INTERIOR | (wanted > 3):
                 done = _next_row(south3, here3, north3, j - 4, walls, sides, dt, weights)
             if writes & (j - PASS_STEPS >= bottom) & (j - PASS_STEPS < top):
                 set_four(out, j - PASS_STEPS, column, done)

@@ -45,7 +45,8 @@ def run(buffers: Buffers, steps: int, taken: int, **switches: Any) -> None:
     for _ in range(steps):
         for stage, weight in enumerate(np.array(STAGE_WEIGHTS, w.dtype)):
             kernel(w, spare, conserved, change, sides, *extent, int32(stage), weight, dt, *constants)
-            fill_lines(gpu_kernel(_fill_cells, **switches), spare, sides)
+            if not switches.get("FOLDED"):
+                fill_lines(gpu_kernel(_fill_cells, **switches), spare, sides)
             w, spare = spare, w
     if steps % 2:
         spare[...] = w
@@ -54,6 +55,8 @@ def run(buffers: Buffers, steps: int, taken: int, **switches: Any) -> None:
 def sample(
     buffers: Buffers, core: list[Any], record: Array, rounders: Array, heights: Array, **switches: Any
 ) -> None:
+    if switches.get("FOLDED"):
+        fill(buffers, **switches)
     kernel = gpu_kernel(_sample, ADD=_add, **switches)[
         (blocks(int(core[3] - core[2])), SAMPLING_ROWS), THREADS
     ]

@@ -2,7 +2,7 @@
 
 from math import exp
 
-from paceline.flow.schemes.fields import DENSITY, PRESSURE, U, V, four_at, plus, scaled, set_four
+from paceline.flow.schemes.fields import DENSITY, PRESSURE, Four, U, V, four_at, plus, scaled, set_four
 from paceline.flow.schemes.gravity import GRAVITY
 from paceline.flow.schemes.outlet import OUTLETS, outlet_gradient
 from paceline.flow.schemes.sides import (
@@ -28,43 +28,56 @@ PRIMITIVES = 5
 
 
 @formula
+def edge_of(length: int, end: int) -> int:
+    """The first (`end` 0) or last (1) cell of a line of `length` cells with its ghosts."""
+    return GHOSTS + end * (length - 2 * GHOSTS - 1)
+
+
+@formula
+def source_of(ghost: int, length: int, end: int, kind: float) -> int:
+    """The cell that a ghost is made from."""
+    outward, edge = 2 * end - 1, edge_of(length, end)
+    if kind == PERIODIC:
+        return ghost - outward * (length - 2 * GHOSTS)
+    return edge if kind > PERIODIC else 2 * edge + outward - ghost
+
+
+@formula
+def beyond_wall(cell: Four, sound: float, sides: Array, side: int) -> tuple[Four, float]:
+    """The mirror image of a cell, and of its squared speed of sound."""
+    density, u, v, pressure = cell
+    holds = sides[side, KIND] == WALL
+    if holds | (side < 2):  # the table has 0 for the velocity across a wall
+        u = 2.0 * sides[side, U] - u
+    if holds | (side >= 2):
+        v = 2.0 * sides[side, V] - v
+    if sides[side, SOUND] > 0.0:
+        sound = 2.0 * sides[side, SOUND] - sound
+    return (density, u, v, pressure), sound
+
+
+@formula
 def fill_ghost(w: Array, line: int, length: int, sides: Array, axis: int, end: int, depth: int) -> None:
     """A ghost cell at one end of a row (`axis` 0) or column (1) of `length` cells.
 
     Depth 0 of both ends comes first: where a line has one cell, depth 1 is made from the other end's.
     """
-    side, outward = 2 * axis + end, 2 * end - 1
-    kind, edge = sides[side, KIND], GHOSTS + end * (length - 2 * GHOSTS - 1)
-    ghost, source = edge + outward * (depth + 1), edge - outward * depth
-    if kind == PERIODIC:
-        source = ghost - outward * (length - 2 * GHOSTS)
-    elif kind > PERIODIC:
-        source = edge
+    side, edge = 2 * axis + end, edge_of(length, end)
+    kind, ghost = sides[side, KIND], edge + (2 * end - 1) * (depth + 1)
     if kind != HALO:
         j, i = at(line, ghost, axis)
-        source_j, source_i = at(line, source, axis)
+        source_j, source_i = at(line, source_of(ghost, length, end, kind), axis)
         cell, sound = four_at(w, source_j, source_i), w[SOUND, source_j, source_i]
+        if (kind < PERIODIC) & (not SOLIDS):
+            cell, sound = beyond_wall(cell, sound, sides, side)
         set_four(w, j, i, cell)
         w[SOUND, j, i] = sound
-        if kind < PERIODIC:
-            _close(w, j, i, sides, side, axis)
+        if (kind < PERIODIC) & SOLIDS:  # a wall is then a solid too
+            sliding, warmth = sides[side, V - axis], sides[side, SOUND]
+            w[DENSITY, j, i], w[SLIDING, j, i], w[WARMTH, j, i] = SOLID, sliding, warmth
+            w[BODY, j, i] = 1 if kind == WALL else -1
         elif kind > PERIODIC and not is_solid(w, j, i):
             _open(w, line, ghost, edge, sides, side, axis)
-
-
-@formula
-def _close(w: Array, j: int, i: int, sides: Array, side: int, axis: int) -> None:
-    """Turn the copy of a cell into what lies beyond a wall."""
-    holds, sliding, warmth = sides[side, KIND] == WALL, sides[side, V - axis], sides[side, SOUND]
-    if SOLIDS:
-        w[DENSITY, j, i], w[SLIDING, j, i], w[WARMTH, j, i] = SOLID, sliding, warmth
-        w[BODY, j, i] = 1 if holds else -1
-    else:
-        w[U + axis, j, i] = -w[U + axis, j, i]
-        if holds:
-            w[V - axis, j, i] = 2.0 * sliding - w[V - axis, j, i]
-        if warmth > 0.0:
-            w[SOUND, j, i] = 2.0 * warmth - w[SOUND, j, i]
 
 
 @formula

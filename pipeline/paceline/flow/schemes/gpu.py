@@ -106,11 +106,21 @@ def _watch(
 
 
 @formula
-def from_lane(values: Four, lane: int) -> Four:
-    first, second, third, fourth = values
+def from_west(values: Four) -> Four:
+    """What the lane before holds. The first lane gets its own."""
     return (
-        jit.shfl_sync(ALL_LANES, first, lane),
-        jit.shfl_sync(ALL_LANES, second, lane),
-        jit.shfl_sync(ALL_LANES, third, lane),
-        jit.shfl_sync(ALL_LANES, fourth, lane),
+        jit.shfl_up_sync(ALL_LANES, values[0], 1),
+        jit.shfl_up_sync(ALL_LANES, values[1], 1),
+        jit.shfl_up_sync(ALL_LANES, values[2], 1),
+        jit.shfl_up_sync(ALL_LANES, values[3], 1),
+    )
+
+
+@formula
+def from_east(values: Four) -> Four:
+    return (
+        jit.shfl_down_sync(ALL_LANES, values[0], 1),
+        jit.shfl_down_sync(ALL_LANES, values[1], 1),
+        jit.shfl_down_sync(ALL_LANES, values[2], 1),
+        jit.shfl_down_sync(ALL_LANES, values[3], 1),
     )

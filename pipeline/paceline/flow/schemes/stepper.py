@@ -16,12 +16,21 @@ from paceline.flow.grid import Axis, axes_of
 from paceline.flow.schemes import central, finite_volume
 from paceline.flow.schemes.fields import IMPOSSIBLE, Buffers
 from paceline.flow.schemes.sampling import Records, Sampling
-from paceline.flow.schemes.sides import KIND, OUTLET, side_profiles, side_table, with_profiles
+from paceline.flow.schemes.sides import (
+    GHOSTS,
+    KIND,
+    OUTLET,
+    PERIODIC,
+    side_profiles,
+    side_table,
+    with_profiles,
+)
 from paceline.runtime.arrays import Array
 from paceline.runtime.devices import to_host
 
 # Each has the same constants, `state_of` and `frame_of`.
 SCHEMES: dict[str, ModuleType] = {"finite-volume": finite_volume, "central": central}
+FOLDED_CELLS = 2**20
 
 
 @dataclass(frozen=True)
@@ -53,6 +62,11 @@ class Physics:
             "GRAVITY": bool(along_x) + 2 * bool(along_y),
             "SUTHERLAND": constant,
         }
+        # On a GPU, the launches for a small grid's ghosts would last half as long as its steps. The case
+        # decides, not the tile: another kernel may round in another way.
+        is_small = min(case.cells) >= GHOSTS and math.prod(case.cells) <= FOLDED_CELLS
+        is_closed = bool((sides[:, KIND] <= PERIODIC).all()) and not switches["SOLIDS"]
+        switches["FOLDED"] = case.scheme == "finite-volume" and is_small and is_closed
         constants = [gas.gamma, viscosity, gas.gamma / gas.prandtl, 1 / columns.step, 1 / rows.step]
         if case.scheme == "finite-volume":
             constants += [along_x * columns.step, along_y * rows.step]
@@ -110,8 +124,7 @@ class Stepper:
     def take(self, block: Block, steps: range) -> tuple[float, Records]:
         """Take these `steps` of a block. Returns the highest step rate that the core had, and its records."""
         self._buffers.dt.fill(block.dt)
-        self._peaks.fill(0)
-        self._loops.fill(self._buffers, **self._switches)
+        self._launcher.repeat("begin", self._begin)
         sampled = self._sampling.steps_in(block).intersection(steps) if self._sampling else set()
         records = {}
         # Rates are noted at the same steps of a block however it is cut into tasks.
@@ -135,6 +148,10 @@ class Stepper:
         self._peaks.fill(0)
         self._watch()
         return self._peak_rate()
+
+    def _begin(self) -> None:
+        self._peaks.fill(0)
+        self._loops.fill(self._buffers, **self._switches)
 
     def _run(self, steps: int, watch: bool, taken: int) -> None:
         """The steps `taken` since the halos were fresh have spoilt their rims, which a loop may skip."""
