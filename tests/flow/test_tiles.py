@@ -69,6 +69,13 @@ def test_tiles_are_sized_by_rate_and_only_a_large_grid_is_cut():
     assert len(choose_tiling(load_case(cells=(64, 64)), seats).seats) == 1
 
 
+def test_many_cores_get_blocks_whose_halos_are_smaller_than_those_of_strips():
+    case = load_case(scheme="finite-volume", cells=(2048, 2048))
+    tiling = choose_tiling(case, [Seat("one", None, 5e6)] * 16)
+    assert len(tiling.seats) == 16
+    assert min(map(len, tiling.sizes)) > 1
+
+
 def test_on_real_workers_tiles_stay_put_and_layers_are_lazy(tmp_path):
     case = stirred("central", "channel", tiles=(1, 2), frames=4)
     expected = simulate(load_case(case, tiles=(1, 1)), device="cpu")

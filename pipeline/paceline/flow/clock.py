@@ -44,14 +44,14 @@ class Clock:
 
     @classmethod
     def at_frame(
-        cls, time: float, frame_time: float, steps: int, rates: list[float], work: int, max_dt: float | None
+        cls, time: float, frame_time: float, steps: int, work: int, max_dt: float | None, rate: float
     ) -> "Clock":
         """It remembers nothing but a frame's own contents, so that a run can resume from any frame.
 
-        `rates` are its tiles'. `work` is the cost of a step, in updates of one node by the central scheme.
+        `work` is the cost of a step, in updates of one node by the central scheme.
         """
         longest = min(max(BLOCK_CELL_STEPS // work, 16), LONGEST_BLOCK)
-        rate, max_dt = max(rates), max_dt or math.inf
+        max_dt = max_dt or math.inf
         least_dt = SMALLEST_SHARE * min(COURANT / rate, max_dt, frame_time - time)
         return cls(time, frame_time, steps, rate, min(max(steps, 1), longest), longest, max_dt, least_dt)
 

@@ -1,6 +1,7 @@
 """The time layers of a run as Dask tasks: each advances one tile by many steps, where the tile lies."""
 
 import dataclasses
+import functools
 import itertools
 import operator
 import uuid
@@ -107,49 +108,46 @@ class TiledRun:
 
     def advance(self, time: float, frame_time: float, steps: int) -> Iterator[Clock]:
         """From the frame at `time`, after `steps`, to the next. It yields after each block of steps."""
-        clock: Clock | Future[Clock] = self._clock or self._leave_frame(time, frame_time, steps)
+        if self._clock is None:
+            self.records = {}
+        work = self._physics.method.WORK * int(np.prod(self._case.cells))
+        first_clock = functools.partial(
+            Clock.at_frame, time, frame_time, steps, work, self._case.max_time_step
+        )
         while True:
-            if len(self._pieces) == 1:
-                self._pieces, clock = self._alone(self._pieces, clock)
-            elif not (clock := clock if isinstance(clock, Clock) else clock.result()).stuck:
-                self._pieces, clock = self._together(self._pieces, clock)
+            take_blocks = self._alone if len(self._pieces) == 1 else self._together
+            clock = take_blocks(first_clock)
             if clock.stuck and not clock.landed:
                 raise self._blow_up(self._pieces, clock)
             if self._ancestors > ANCESTORS:
                 self._pieces = self._without_history(self._pieces)
-            if clock.landed:
-                self._pieces = self._each(tiles.to_frame, self._pieces, self._physics)
             self._clock = None if clock.landed else clock
             yield clock
             if clock.landed:
                 return
 
-    def _leave_frame(self, time: float, frame_time: float, steps: int) -> Future[Clock]:
-        """A worker makes the clock, so that a grid of one tile goes on without a word from the client."""
-        self._pieces, self.records = self._each(tiles.from_frame, self._pieces, self._physics), {}
-        rates = list(self._each(getattr, self._pieces, "peak_rate").values())
-        work = self._physics.method.WORK * int(np.prod(self._case.cells))
-        return self._submit(
-            (0, 0), Clock.at_frame, time, frame_time, steps, rates, work, self._case.max_time_step
-        )
+    def _alone(self, first_clock: Callable[[float], Clock]) -> Clock:
+        """All in one task: on a GPU, a frame may take less time than a few of Dask's round trips."""
+        clock = self._clock or first_clock
+        both = self._each(tiles.advance_alone, self._pieces, self._physics, clock, TASK_SECONDS)
+        report, self._pieces = self._each(operator.getitem, both, 1), self._each(operator.getitem, both, 0)
+        outcome: tuple[Clock, Records] = report[0, 0].result()
+        self.records |= outcome[1]
+        return outcome[0]
 
-    def _alone(self, state: Pieces, clock: Clock | Future[Clock]) -> tuple[Pieces, Clock]:
-        both = self._each(tiles.advance_alone, state, self._physics, clock, TASK_SECONDS)
-        after, state = self._each(operator.getitem, both, 1)[0, 0], self._each(operator.getitem, both, 0)
-        self._collect_records(state)
-        return state, after.result()
-
-    def _together(self, state: Pieces, clock: Clock) -> tuple[Pieces, Clock]:
-        tried = self._block(state, clock)
+    def _together(self, first_clock: Callable[[float], Clock]) -> Clock:
+        if (clock := self._clock) is None:
+            self._pieces = self._each(tiles.from_frame, self._pieces, self._physics)
+            if (clock := first_clock(self._rates(self._pieces))).stuck:
+                return clock
+        tried = self._block(self._pieces, clock)
         clock, stands = clock.after(self._rates(tried))
-        if stands:
-            self._collect_records(tried)
-        return tried if stands else state, clock
-
-    def _collect_records(self, state: Pieces) -> None:
-        if self._physics.sampling:
-            parts = self._client.gather(list(self._each(getattr, state, "records").values()))
+        if stands and self._physics.sampling:
+            parts = self._client.gather(list(self._each(getattr, tried, "records").values()))
             self.records |= {time: sum(part[time] for part in parts) for time in parts[0]}
+        if stands:
+            self._pieces = self._each(tiles.to_frame, tried, self._physics) if clock.landed else tried
+        return clock
 
     def _block(self, state: Pieces, clock: Clock) -> Pieces:
         block = clock.block

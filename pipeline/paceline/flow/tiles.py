@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import time
 import timeit
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,7 +25,7 @@ Rim = dict[Index, Array]
 class Tile:
     state: Array  # by field, y and x, on the tile's device
     peak_rate: float  # the highest step rate since its block began
-    records: Records = dataclasses.field(default_factory=dict)  # of that block, or of several
+    records: Records = dataclasses.field(default_factory=dict)  # of that block
 
 
 def _on(gpu: int | None) -> contextlib.AbstractContextManager[Any]:
@@ -86,13 +87,20 @@ def record(tile: Tile, rims: dict[Index, Rim], physics: Physics) -> Array:
         return Stepper(physics, *_with_margins(tile.state, rims, physics)).record()
 
 
-def advance_alone(tile: Tile, physics: Physics, clock: Clock, seconds: float) -> tuple[Tile, Clock]:
-    """A grid of one tile needs no one else to judge a block, so it takes blocks until its time is up."""
-    deadline = time.perf_counter() + seconds
+def advance_alone(
+    piece: Array | Tile, physics: Physics, clock: Clock | Callable[[float], Clock], seconds: float
+) -> tuple[Array | Tile, tuple[Clock, Records]]:
+    """A grid of one tile needs no one else to judge a block, so it takes blocks until its time is up.
+
+    At a frame, the piece is that frame, and the clock is made from its step rate.
+    """
+    tile = piece if isinstance(piece, Tile) else from_frame(piece, physics)
+    clock = clock if isinstance(clock, Clock) else clock(tile.peak_rate)
     records: Records = {}
     with _on(_device_of(tile.state)) as xp:
         state, sides, core = _with_margins(tile.state, {}, physics)
         stepper, before = Stepper(physics, state, sides, core), xp.empty_like(state)
+        deadline = time.perf_counter() + seconds
         while not clock.landed and not clock.stuck and time.perf_counter() < deadline:
             before[...] = state
             peak_rate, taken = stepper.take(clock.block, range(clock.block.steps))
@@ -101,7 +109,8 @@ def advance_alone(tile: Tile, physics: Physics, clock: Clock, seconds: float) ->
                 records |= taken
             else:
                 state[...] = before
-    return Tile(state[:, core[0], core[1]], clock.rate, records), clock
+    tile = Tile(state[:, core[0], core[1]], clock.rate)
+    return to_frame(tile, physics) if clock.landed else tile, (clock, records)
 
 
 def _with_margins(

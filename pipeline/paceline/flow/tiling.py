@@ -72,19 +72,17 @@ def check_tiles(case: Case) -> None:
 
 
 def choose_tiling(case: Case, seats: list[Seat]) -> Tiling:
-    """The case's `tiles`, or as many strips as are predicted to be quickest."""
+    """The case's `tiles`, or those that are predicted to be quickest."""
     seats = sorted(seats, key=lambda seat: -seat.rate)
     if case.tiles:
         return _tiling(case, case.tiles[::-1], seats)[1]
-    rows, columns = (axis.count for axis in axes_of(case))
-    counts = range(1, min(len(seats), max(max(rows, columns) // narrowest(case), 1)) + 1)
-    options = [
-        _tiling(
-            case, (count, 1) if 2 * rows > columns and count * narrowest(case) <= rows else (1, count), seats
-        )
-        for count in counts
+    rows, columns = (max(axis.count // narrowest(case), 1) for axis in axes_of(case))
+    shapes = [
+        (down, across)
+        for across in range(1, min(len(seats), columns) + 1)
+        for down in range(1, min(len(seats) // across, rows) + 1)
     ]
-    return min(options, key=lambda option: option[0])[1]
+    return min((_tiling(case, shape, seats) for shape in shapes), key=lambda option: option[0])[1]
 
 
 def _tiling(case: Case, shape: Index, seats: list[Seat]) -> tuple[float, Tiling]:
@@ -102,8 +100,14 @@ def _tiling(case: Case, shape: Index, seats: list[Seat]) -> tuple[float, Tiling]
     cut = [sizes for sizes in (heights, widths) if len(sizes) > 1]
     delay = (0.02 + 0.004 * len(tiles)) * bool(cut)
 
+    # Finite volumes on a CPU skip a halo's rows as they spoil.
+    row_share = 0.5 if case.scheme == "finite-volume" and seats[0].gpu is None else 1
+
     def seconds(steps: int) -> float:
-        grown = [np.add(sizes, min(len(sizes) - 1, 2) * steps * reach) for sizes in (heights, widths)]
+        grown = [
+            np.add(sizes, min(len(sizes) - 1, 2) * steps * reach * share)
+            for sizes, share in [(heights, row_share), (widths, 1)]
+        ]
         return float((np.outer(*grown) / rates).max() + delay / steps)
 
     widest = min((min(sizes) // reach for sizes in cut), default=1)

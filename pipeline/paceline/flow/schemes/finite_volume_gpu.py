@@ -20,7 +20,7 @@ from paceline.flow.schemes.stages_gpu import (
 from paceline.runtime.arrays import Array
 from paceline.runtime.kernels import formula, gpu_kernel
 
-LONGEST_MARCH = 10
+LONGEST_MARCH = 12
 RESIDENT_BLOCKS = 256  # that a large GPU holds at once
 SAMPLING_ROWS = 16  # of threads, each of which ends by adding to the same few sums
 
