@@ -15,8 +15,8 @@ from paceline.scheduling.policies import DEFAULT_POLICY, POLICIES
 if TYPE_CHECKING:
     import xarray as xr
 
-# In the order of need: by xarray for its first variable, by the summary, and by the picture.
-_NEEDED_LATER = {"ecg": ["dask.array", "scipy.signal", "matplotlib.figure"], "flow": ["matplotlib.figure"]}
+# In the order of need: by xarray for its first variable, and by the picture.
+_NEEDED_LATER = {"ecg": ["dask.array", "matplotlib.figure"], "flow": ["matplotlib.figure"]}
 
 
 def _run_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy  # its `signal` is slow to import, and then loads on first use
 from scipy import ndimage
 
 from paceline.runtime.arrays import Array
@@ -52,7 +51,7 @@ def velocity(ecg_mv: Array, smoothing_ms: float) -> Array:
 
 def find_beats(ecg_mv: Array) -> Beats | None:
     sharpness = _sharpness(ecg_mv)
-    peaks, _ = scipy.signal.find_peaks(sharpness, height=FAINTEST_QRS_MV, distance=SHORTEST_RR_MS)
+    peaks = find_peaks(sharpness, FAINTEST_QRS_MV, SHORTEST_RR_MS)
     # A T wave follows its complex closely, and is blunter.
     peaks = peaks[sharpness[peaks] > 0.4 * ndimage.maximum_filter1d(sharpness, 901)[peaks]]
     whole = (peaks >= _HALF_MS // 2) & (peaks < len(ecg_mv) - _HALF_MS)
@@ -78,6 +77,16 @@ def find_beats(ecg_mv: Array) -> Beats | None:
     # The baseline wanders from beat to beat, but their complexes have the same mean.
     aligned -= np.nanmean(aligned[:, BEFORE_MS - _HALF_MS : BEFORE_MS + _HALF_MS], axis=1, keepdims=True)
     return Beats(peaks, typical, aligned)
+
+
+def find_peaks(values: Array, height: float, distance: int) -> Array:
+    """As scipy.signal finds those of a smooth curve. Importing that module would slow every run's start."""
+    inner = values[1:-1]
+    peaks = 1 + np.flatnonzero((inner > values[:-2]) & (inner >= values[2:]) & (inner >= height))
+    kept = np.zeros(len(values), bool)
+    for peak in peaks[np.argsort(-values[peaks])]:
+        kept[peak] = not kept[max(peak - distance + 1, 0) : peak + distance].any()
+    return np.flatnonzero(kept)
 
 
 def _sharpness(ecg_mv: Array) -> Array:
