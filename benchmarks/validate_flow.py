@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from scipy.interpolate import RectBivariateSpline
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests/flow"))
 import flow_checks as checks
 import flow_feature_checks as features
 

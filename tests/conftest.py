@@ -52,3 +52,8 @@ def visible_human():
     if not VISIBLE_HUMAN.exists():
         pytest.skip("the Visible Human anatomy is not in ../shared/data")
     return VISIBLE_HUMAN
+
+
+@pytest.fixture
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

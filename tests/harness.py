@@ -12,8 +12,10 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from distributed import Client
 
+from paceline.cli import main
 from paceline.runtime.devices import find_gpus
 
 ROOT = Path(__file__).parents[1]
@@ -91,3 +93,8 @@ def real_cluster(folder, workers, preload=True):
         for process in processes:
             process.kill()
             process.wait()
+
+
+def invoke(*arguments):
+    """The `paceline` command, in this process."""
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)

@@ -2,22 +2,16 @@
 
 import importlib
 import io
-import tempfile
-from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import xarray as xr
-from matplotlib.animation import FuncAnimation
 from matplotlib.figure import Figure
 
 from paceline.runtime.cases import suggest
 from paceline.runtime.errors import InputError, aligned
-
-Picture = Figure | FuncAnimation
-Views = dict[str, Callable[[xr.Dataset], Picture]]
+from paceline.runtime.pictures import Movie, Picture, Views
 
 _PREFIXES = {"ecg": "ecg.", "run": "ecg.", "sweep": "ecg.sweeps.", "flow": "flow."}
 
@@ -82,7 +76,6 @@ def _as_png(figure: Figure) -> bytes:
     return buffer.getvalue()
 
 
-def _as_gif(animation: FuncAnimation, **_: object) -> dict[str, bytes]:
-    with tempfile.TemporaryDirectory() as folder:
-        animation.save(path := Path(folder) / "animation.gif", writer="pillow")
-        return {"image/gif": path.read_bytes()}
+def _as_gif(movie: Movie, **_: object) -> dict[str, bytes]:
+    movie.save_gif(buffer := io.BytesIO())
+    return {"image/gif": buffer.getvalue()}

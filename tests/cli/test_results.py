@@ -4,22 +4,15 @@ import json
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 from PIL import Image
 
 import paceline
-from paceline.cli import main
+from harness import invoke
 
 SWEEP = ["sweep", "sinus", "--set", "duration_ms=700"]
 
 
-def run(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-
-
-@pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 
 
 @pytest.fixture(scope="module")
@@ -35,31 +28,31 @@ def coloured_share(picture):
 
 
 def test_a_sweep_is_run_shown_drawn_and_exported(tmp_path):
-    ran = run(*SWEEP, "--vary", r"description=$\bad{$,b", "--vary", "placement.left_mm=0,150")
+    ran = invoke(*SWEEP, "--vary", r"description=$\bad{$,b", "--vary", "placement.left_mm=0,150")
     assert ran.exit_code == 0
     assert "4 on a grid, 2 failed" in ran.stdout
     assert "run 1: the heart pokes out" in ran.stdout
     assert sorted(path.name for path in tmp_path.iterdir()) == ["sinus.png", "sinus.zarr"]
-    assert run("show", "sinus.zarr").stdout in ran.stdout
-    shown = json.loads(run("show", "sinus.zarr", "--json").stdout, parse_constant=pytest.fail)
+    assert invoke("show", "sinus.zarr").stdout in ran.stdout
+    shown = json.loads(invoke("show", "sinus.zarr", "--json").stdout, parse_constant=pytest.fail)
     assert [failure["run"] for failure in shown["failures"]] == [1, 3]
     assert 75 <= shown["measurements"]["qrs_ms"]["median"] <= 110
     assert shown["measurements"]["rate_bpm"] is None
 
-    assert run("plot", "sinus.zarr", "--view", "measurements").stdout == "Wrote sinus-measurements.png\n"
-    assert run("plot", "sinus.zarr", "--view", "schedule").stdout == "Wrote sinus-schedule.png\n"
-    assert run("plot", "sinus.zarr", "--run", 2).stdout == "Wrote sinus-run-2.png\n"
-    assert run("plot", "sinus.zarr", "--run", 2, "--view", "vectorcardiogram").exit_code == 0
+    assert invoke("plot", "sinus.zarr", "--view", "measurements").stdout == "Wrote sinus-measurements.png\n"
+    assert invoke("plot", "sinus.zarr", "--view", "schedule").stdout == "Wrote sinus-schedule.png\n"
+    assert invoke("plot", "sinus.zarr", "--run", 2).stdout == "Wrote sinus-run-2.png\n"
+    assert invoke("plot", "sinus.zarr", "--run", 2, "--view", "vectorcardiogram").exit_code == 0
     for view in ("activation", "animation", "body-surface", "anatomy"):
-        assert run("plot", "sinus.zarr", "--run", 2, "--view", view).exit_code == 2
-    assert run("export", "sinus.zarr", "--format", "edf", "-o", "out").stdout == "Wrote 3 files in out\n"
-    assert "keeps no surfaces" in run("export", "sinus.zarr", "--format", "vtk", "-o", "out").stderr
+        assert invoke("plot", "sinus.zarr", "--run", 2, "--view", view).exit_code == 2
+    assert invoke("export", "sinus.zarr", "--format", "edf", "-o", "out").stdout == "Wrote 3 files in out\n"
+    assert "keeps no surfaces" in invoke("export", "sinus.zarr", "--format", "vtk", "-o", "out").stderr
 
 
 def test_a_sweep_in_which_every_run_fails_says_so_in_its_status():
-    ran = run(*SWEEP, "--vary", "placement.left_mm=140:160", "--samples", 2)
+    ran = invoke(*SWEEP, "--vary", "placement.left_mm=140:160", "--samples", 2)
     assert (ran.exit_code, ran.stderr) == (1, "Error: every run failed, for the reasons above\n")
-    assert run("plot", "sinus.zarr", "--view", "measurements").exit_code == 0
+    assert invoke("plot", "sinus.zarr", "--view", "measurements").exit_code == 0
 
 
 @pytest.mark.parametrize(
@@ -82,7 +75,7 @@ def test_a_sweep_in_which_every_run_fails_says_so_in_its_status():
     ],
 )
 def test_a_bad_sweep_gets_one_message_and_writes_nothing(tmp_path, arguments, message):
-    ran = run(*SWEEP, *arguments)
+    ran = invoke(*SWEEP, *arguments)
     assert (ran.exit_code, ran.stdout, len(ran.stderr.splitlines())) == (2, "", 1)
     assert message in ran.stderr
     assert not list(tmp_path.iterdir())
@@ -92,12 +85,12 @@ def test_a_bad_sweep_gets_one_message_and_writes_nothing(tmp_path, arguments, me
     ("view", "share"), [("repolarisation", 0.1), ("body-surface", 0.05), ("vectorcardiogram", 0.003)]
 )
 def test_a_view_is_drawn(beat, view, share):
-    assert run("plot", beat, "--view", view, "-o", "view.png").exit_code == 0
+    assert invoke("plot", beat, "--view", view, "-o", "view.png").exit_code == 0
     assert coloured_share(Image.open("view.png")) > share
 
 
 def test_the_animation_shows_the_ventricles_turn_from_rest_to_the_plateau(beat):
-    assert run("plot", beat, "--view", "animation", "--start-ms", 210, "-o", "wave.gif").exit_code == 0
+    assert invoke("plot", beat, "--view", "animation", "--start-ms", 210, "-o", "wave.gif").exit_code == 0
     movie, blue = Image.open("wave.gif"), []
     assert movie.n_frames == 26
     for frame in (0, 6, 12):
@@ -119,11 +112,11 @@ def test_the_animation_shows_the_ventricles_turn_from_rest_to_the_plateau(beat):
     ],
 )
 def test_a_bad_request_for_a_result_is_refused(beat, tmp_path, arguments, message):
-    ran = run(*arguments, beat)
+    ran = invoke(*arguments, beat)
     assert (ran.exit_code, list(tmp_path.iterdir())) == (2, [])
     assert message in ran.stderr
 
 
 def test_an_export_into_a_folder_is_named_after_the_case(beat):
-    assert run("export", beat, "--format", "wfdb", "-o", ".").stdout == "Wrote bad.hea and bad.dat\n"
-    assert "--overwrite" in run("export", beat, "--format", "wfdb", "-o", "bad.hea").stderr
+    assert invoke("export", beat, "--format", "wfdb", "-o", ".").stdout == "Wrote bad.hea and bad.dat\n"
+    assert "--overwrite" in invoke("export", beat, "--format", "wfdb", "-o", "bad.hea").stderr

@@ -8,13 +8,12 @@ from xml.etree import ElementTree
 import matplotlib as mpl
 import numpy as np
 import pytest
-from click.testing import CliRunner
 from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkIOXML import vtkXMLImageDataReader
 
 import paceline
+from harness import invoke
 from paceline import InputError
-from paceline.cli import main
 from paceline.flow import export, load_case, simulate
 from paceline.flow.plots import VIEWS
 from paceline.flow.plots.fields import SOLID_GREY
@@ -23,13 +22,7 @@ from paceline.flow.summary import shedding_frequency, summarise
 NAME = '_=$a^$, "é"'  # of a probe and a body
 
 
-def run(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-
-
-@pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +58,7 @@ def read_image(path):
 
 
 def test_vtk_has_each_frame_at_its_time_and_each_value_in_its_cell(store):
-    assert run("export", store, "--format", "vtk", "-o", "out").stdout == "Wrote 4 files in out\n"
+    assert invoke("export", store, "--format", "vtk", "-o", "out").stdout == "Wrote 4 files in out\n"
     listed = ElementTree.parse("out/flow.pvd").findall("Collection/DataSet")
     assert [float(entry.get("timestep")) for entry in listed] == [0, 0.025, 0.05]
     first, _, last = (read_image(Path("out", entry.get("file"))) for entry in listed)
@@ -98,7 +91,7 @@ def test_vtk_has_the_central_schemes_values_at_points(on_nodes):
 
 
 def test_a_table_has_every_series_in_full_precision(store):
-    assert run("export", store, "--format", "csv", "-o", ".").stdout == "Wrote pulse.csv\n"
+    assert invoke("export", store, "--format", "csv", "-o", ".").stdout == "Wrote pulse.csv\n"
     with Path("pulse.csv").open(encoding="utf-8", newline="") as file:
         headings, *rows = csv.reader(file)
     table, result = dict(zip(headings, np.array(rows, float).T, strict=True)), paceline.open(store)
@@ -120,7 +113,7 @@ def test_a_table_has_every_series_in_full_precision(store):
 )
 def test_a_bad_export_is_refused_and_changes_nothing(store, options, message):
     Path("flow-00002.vti").write_text("mine")
-    ran = run("export", store, "-o", ".", *options)
+    ran = invoke("export", store, "-o", ".", *options)
     assert ran.exit_code == 2
     assert message in ran.stderr
     assert [path.read_text() for path in Path().iterdir()] == ["mine"]
@@ -155,12 +148,12 @@ def test_the_summary_has_the_late_forces_and_the_last_heat(store):
     body = summarise(result)["bodies"][NAME]
     assert (body["mean_drag"], body["shedding_frequency"]) == pytest.approx((2, 160), rel=0.005)
 
-    summary = json.loads(run("show", store, "--json").stdout)
+    summary = json.loads(invoke("show", store, "--json").stdout)
     assert abs(summary["mass_change"]) < 1e-14
     assert summary["energy_change"] == pytest.approx(float(result.energy[-1] / result.energy[0] - 1))
     assert summary["wall_heat_flux"] == {"left": float(result.wall_heat_flux[-1, 0])}
     assert summary["bodies"][NAME]["heat_flow"] > 0
-    assert f"{NAME}: from time 0.025, mean drag" in run("show", store).stdout
+    assert f"{NAME}: from time 0.025, mean drag" in invoke("show", store).stdout
 
 
 @pytest.mark.parametrize("view", ["streamlines", "schlieren", "vorticity", "mach"])
@@ -184,3 +177,11 @@ def test_a_chart_has_its_series_under_the_users_name(store, view, name):
     with mpl.rc_context({"svg.fonttype": "none"}):
         figure.savefig("a.svg")
     assert NAME in ElementTree.parse("a.svg").getroot().itertext()
+
+
+@pytest.mark.parametrize("view", ["fields", "streamlines", "schlieren", "vorticity", "mach"])
+def test_a_single_frame_is_drawn_as_the_last_of_a_result_is(store, view):
+    result = paceline.open(store)
+    alone, last = (paceline.plot(result.isel(time=time), view) for time in (1, slice(2)))
+    assert alone.get_suptitle() == last.get_suptitle()
+    np.testing.assert_array_equal(*(figure.axes[0].images[0].get_array() for figure in (alone, last)))

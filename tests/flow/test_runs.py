@@ -30,9 +30,7 @@ def command(*arguments):
     return CliRunner().invoke(main, arguments, catch_exceptions=False)
 
 
-@pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from paceline.runtime.errors import InputError, aligned
+from paceline.runtime.paths import user_path
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -15,6 +16,12 @@ if TYPE_CHECKING:
 def echo_lines(lines: list[tuple[str, str]]) -> None:
     for label, text in aligned(lines):
         click.echo(f"{click.style(label, bold=True)}  {text}")
+
+
+def _masks_of(result: "xr.Dataset") -> set[str]:
+    """The names of its solids' images, which a picture must not replace: wing.toml may well use wing.png."""
+    solids = result.attrs["case"].get("solids", {}).values()
+    return {Path(solid["image"]).name.lower() for solid in solids if "image" in solid}
 
 
 def draw(
@@ -27,18 +34,18 @@ def draw(
     views: dict[str, Any] = views_of(result) | {"schedule": lambda _: open_schedule(store).plot()}
     view = chosen_view(views, view)
     endings = [".gif"] if view == "animation" else [".png", ".pdf", ".svg", ".jpg"]
-    name = (
-        store.name.removesuffix(".zarr")
-        + part
-        + ("" if view == next(iter(views)) != "anatomy" else f"-{view}")
-    )
-    output = output or store.parent / (name + endings[0])
+    if output is None:
+        store = user_path(store)
+        stem = store.name.removesuffix(".zarr") + part
+        is_plain = view == next(iter(views)) != "anatomy" and f"{stem}.png".lower() not in _masks_of(result)
+        output = store.parent / (stem + ("" if is_plain else f"-{view}") + endings[0])
+    output = user_path(output)
     if output.suffix.lower() not in endings:
         raise InputError(f"{output} cannot hold this view: end it with {' or '.join(endings)}")
     picture = views[view](result)
     output.parent.mkdir(parents=True, exist_ok=True)
     if view == "animation":
-        picture.save(output, writer="pillow")
+        picture.save_gif(output)
     else:
         picture.savefig(output)
     return output
@@ -81,7 +88,7 @@ def plot(store: Path, view: str | None, start_ms: float | None, run: int | None,
     """Draw a picture of a store. For the view `anatomy`, STORE may also be an ECG case's name or file."""
     from paceline.runtime.store import open_store
 
-    if view == "anatomy" and not store.is_dir() and store.suffix != ".zarr":
+    if view == "anatomy" and not user_path(store).is_dir() and store.suffix != ".zarr":
         from paceline.ecg import anatomy_of
 
         click.echo(f"Wrote {draw(anatomy_of(store), Path(store.stem), view, output)}")

@@ -5,14 +5,15 @@ import os
 from typing import Annotated, Any, Literal
 
 import msgspec
+import numpy as np
 from msgspec import Meta
 
-from paceline.ecg.subject_keys import SubjectKeys
+from paceline.ecg.subject_keys import FEW, Angle, Chamber, Height, SubjectKeys
 from paceline.runtime import cases
+from paceline.runtime.arrays import Array
 from paceline.runtime.cases import Description, Name, Section
 
 MAX_WINDOWS = 200_000
-FEW = Meta(max_length=1000)  # tables of one kind
 
 Speed = Annotated[float, Meta(ge=0.05, le=5)]
 Duration = Annotated[float, Meta(ge=50, le=1000)]
@@ -22,14 +23,11 @@ Direction = Literal["both", "antegrade", "retrograde", "none"]
 Rate = Annotated[float, Meta(ge=10, le=300)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Factor = Annotated[float, Meta(ge=0.05, le=3)]
-Wall = Literal["lv", "rv", "la", "ra"]
-Height = Annotated[float, Meta(ge=-0.3, le=1.3)]
-Angle = Annotated[float, Meta(ge=-360, le=360)]
 Segment = Annotated[int, Meta(ge=1, le=17)]
 
 
 class Site(Section, frozen=True):
-    wall: Wall
+    wall: Chamber
     height: Height
     angle_deg: Angle
     depth: Share = 0.0
@@ -115,7 +113,7 @@ class Ectopic(Section, frozen=True):
 class Region(Section, frozen=True):
     """The cells that meet all the conditions given, and what is changed in them."""
 
-    walls: Annotated[tuple[Wall, ...], Meta(min_length=1)] | None = None
+    walls: Annotated[tuple[Chamber, ...], Meta(min_length=1)] | None = None
     segments: Annotated[tuple[Segment, ...], Meta(min_length=1)] | None = None
     height: tuple[Height, Height] | None = None
     angle_deg: tuple[Angle, Angle] | None = None
@@ -175,6 +173,11 @@ class Case(SubjectKeys, frozen=True, kw_only=True):
     def windows(self) -> int:
         """How many windows start before the end."""
         return max(math.ceil(round(self.duration_ms / self.window_ms, 6)), 1)
+
+    @property
+    def times_ms(self) -> Array:
+        """When each window starts."""
+        return np.arange(self.windows) * self.window_ms
 
 
 CaseSource = Case | str | os.PathLike[str]

@@ -28,7 +28,7 @@ def fixed_variables(case: Case, subject: Subject, windows: Windows) -> xr.Datase
     fired = np.where(np.isfinite(windows.activations.time_ms), np.float32(1e-3), np.float32(np.nan))
     start_s, duration_s = (values_ms * fired for values_ms in windows.activations)
     variables = {
-        "time": variable("time", np.arange(case.windows) * case.window_ms / 1000, "s", "time"),
+        "time": variable("time", case.times_ms / 1000, "s", "time"),
         "lead": variable("lead", LEADS, "1", "lead"),
         "dipoles": variable("time", windows.dipoles, "1", "dipoles in the window"),
         "activation_time": variable("beat cell", start_s, "s", "activation time"),

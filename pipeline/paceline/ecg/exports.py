@@ -12,9 +12,9 @@ import xarray as xr
 from paceline.ecg import export_vtk
 from paceline.ecg.export_leads import ENDINGS, sample_times, write_leads
 from paceline.ecg.sweeps.dataset import one_run, table_of
-from paceline.runtime import limits
 from paceline.runtime.errors import InputError
-from paceline.runtime.exports import NAME_LENGTH, name_for_files, publish
+from paceline.runtime.exports import NAME_LENGTH, check_room, name_for_files, publish
+from paceline.runtime.paths import user_path
 from paceline.runtime.store import StorePath, open_store
 
 Format = Literal["wfdb", "edf", "csv", "vtk"]
@@ -41,7 +41,7 @@ def export(
     if rate_hz is not None and not (isinstance(rate_hz, Integral) and 1 <= rate_hz <= MAX_RATE_HZ):
         raise InputError(f"the rate cannot be {rate_hz!r}: give a whole number from 1 to {MAX_RATE_HZ:,} Hz")
     data = result if isinstance(result, xr.Dataset) else open_store(result)
-    kind, target = data.attrs.get("kind"), Path(path).expanduser()
+    kind, target = data.attrs.get("kind"), user_path(path)
     if kind not in ("ecg", "sweep"):
         raise InputError("this is neither an ECG nor a sweep: for a flow, use paceline.flow.export")
     if kind == "sweep" and format == "vtk":
@@ -111,7 +111,7 @@ def _check_room(target: Path, size_bytes: float) -> None:
     def remedy(room_bytes: float) -> str:
         return f"lower --rate by a factor of {size_bytes / max(room_bytes, 1):.2g} or more"
 
-    limits.check_disk(target, limits.free_bytes(target.absolute()), size_bytes, size_bytes, remedy)
+    check_room(target, size_bytes, remedy)
 
 
 def _cell(value: Any) -> Any:

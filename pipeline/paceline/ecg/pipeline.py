@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 import xarray as xr
 from distributed import Client
 
@@ -52,9 +51,7 @@ def simulate(
             subject = build_subject(case)
         with steps.step("excitation"):
             activations = excite(subject.heart, case)
-            windows = split_into_windows(
-                subject.transfer, activations, np.arange(case.windows) * case.window_ms
-            )
+            windows = split_into_windows(subject.transfer, activations, case.times_ms)
         with steps.step("sharing"):
             jobs.share(windows)
         with steps.step("saving"):

@@ -11,7 +11,6 @@ from paceline.ecg.case import Case, load_case
 from paceline.ecg.potentials.conductor import Conductor, build_conductor, conductivity_steps
 from paceline.ecg.potentials.lead_fields import Sources, build_lead_fields, build_sources
 from paceline.ecg.potentials.transfer import Transfer, build_transfer
-from paceline.ecg.subject_keys import SubjectKeys
 from paceline.runtime.arrays import Array
 from paceline.runtime.cache import cached, fingerprint
 
@@ -30,7 +29,7 @@ def build_subject(case: Case) -> Subject:
     if case.outputs == "leads" and (body.is_moved or case.conductivity != load_case().conductivity):
         transfer = build(body)
     else:
-        keys = [getattr(case, name) for name in SubjectKeys.__struct_fields__ if name not in _NAME_FILES]
+        keys = [value for name, value in case.subject_keys().items() if name not in _NAME_FILES]
         transfer = cached(
             Transfer, fingerprint(anatomy_content(case), keys, case.outputs), lambda: build(body)
         )

@@ -1,17 +1,21 @@
 """The keys of a case that decide its subject: the heart, the torso and where potentials are wanted."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
 
 from paceline.runtime.cases import FilePath, Section
 
+FEW = Meta(max_length=1000)  # tables of one kind
+
 Conductivity = Annotated[float, Meta(ge=0.001, le=10)]
 NodeCount = Annotated[int, Meta(ge=50, le=6000)]
 Shift = Annotated[float, Meta(ge=-200, le=200)]
 Turn = Annotated[float, Meta(ge=-180, le=180)]
 Chamber = Literal["lv", "rv", "la", "ra"]
+Height = Annotated[float, Meta(ge=-0.3, le=1.3)]
+Angle = Annotated[float, Meta(ge=-360, le=360)]
 LabelList = Annotated[tuple[Annotated[int, Meta(ge=-(2**31), le=2**32)], ...], Meta(min_length=1)]
 
 
@@ -78,8 +82,8 @@ class Catheter(Section, frozen=True):
     """An electrode in a chamber's blood: beside a site of the wall, or else in the chamber's middle."""
 
     chamber: Chamber
-    height: Annotated[float, Meta(ge=-0.3, le=1.3)] | None = None
-    angle_deg: Annotated[float, Meta(ge=-360, le=360)] | None = None
+    height: Height | None = None
+    angle_deg: Angle | None = None
     wall: Chamber | None = None  # of the site, if not the chamber's own
     gap_mm: Annotated[float, Meta(ge=2, le=30)] = 3.0
 
@@ -94,6 +98,10 @@ class SubjectKeys(Section, frozen=True, kw_only=True):
     placement: Placement = Placement()
     extra_electrodes: FilePath | None = None
     vest: Vest | None = None
-    catheters: Annotated[dict[str, Catheter], Meta(max_length=1000)] = msgspec.field(default_factory=dict)
+    catheters: Annotated[dict[str, Catheter], FEW] = msgspec.field(default_factory=dict)
     nodes: Nodes
     conductivity: Conductivities
+
+    def subject_keys(self) -> dict[str, Any]:
+        """Those above, without the other keys of a case."""
+        return {name: getattr(self, name) for name in SubjectKeys.__struct_fields__}

@@ -94,6 +94,15 @@ class Boundaries(Section, frozen=True):
             for side in (self.left, self.right, self.bottom, self.top)
         ]
 
+    @property
+    def heated(self) -> list[str]:
+        """The names of the walls that have a temperature."""
+        return [name for name, side in zip(SIDES, self.sides, strict=True) if side.temperature]
+
+    @property
+    def are_open(self) -> bool:
+        return any(side.kind in ("inflow", "outflow") for side in self.sides)
+
 
 class Solid(Section, frozen=True, omit_defaults=True):
     shape: Field = None  # true inside
@@ -145,7 +154,7 @@ class Case(Section, frozen=True, kw_only=True):
             raise ValueError(f"the central scheme is unstable without viscosity; {remedy}")
         if min(self.cells) < 4:
             raise ValueError(f"the central scheme needs 4 cells or more each way; add cells, or {remedy}")
-        if any(side.kind in ("inflow", "outflow") for side in self.boundaries.sides):
+        if self.boundaries.are_open:
             raise ValueError(f"the central scheme has no inflow or outflow; {remedy}")
         for key, is_used in {
             "solids": self.solids,

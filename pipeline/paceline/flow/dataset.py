@@ -40,6 +40,12 @@ def fixed_variables(case: Case, frame: Array) -> xr.Dataset:
     return xr.Dataset(solids, coordinates, attrs={"kind": "flow", "case": as_json(case)})
 
 
+def named_fields(case: Case, values: Any) -> dict[str, Any]:
+    """From FIELDS along the first axis: those, and the temperature."""
+    fields = dict(zip(FIELDS, values, strict=True))
+    return fields | {"temperature": fields["pressure"] / (fields["density"] * case.gas.gas_constant)}
+
+
 def frame_variables(case: Case, frame: Any, steps: int) -> xr.Dataset:
     """One frame, from a NumPy or dask array of FIELDS, without a time."""
     for number, axis in enumerate(axes_of(case), start=1):
@@ -47,8 +53,7 @@ def frame_variables(case: Case, frame: Any, steps: int) -> xr.Dataset:
             frame = np.concatenate([frame, frame[(slice(None),) * number + (slice(1),)]], axis=number)
     if case.solids:
         frame = np.where(frame[DENSITY] == SOLID, frame.dtype.type(np.nan), frame)
-    fields = dict(zip(FIELDS, frame, strict=True))
-    fields["temperature"] = fields["pressure"] / (fields["density"] * case.gas.gas_constant)
+    fields = named_fields(case, frame)
     variables = {name: variable("y x", values, *MEANINGS[name]) for name, values in fields.items()}
     return xr.Dataset(variables | {"step": variable("", np.int64(steps), "1", "steps taken so far")})
 

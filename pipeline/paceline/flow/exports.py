@@ -10,9 +10,11 @@ import xarray as xr
 from paceline.flow.case import case_of
 from paceline.flow.derived import frames_of, mach_number, vorticity
 from paceline.flow.grid import axes_of
-from paceline.runtime import limits, vtk_files
+from paceline.runtime import vtk_files
+from paceline.runtime.arrays import Array
 from paceline.runtime.errors import InputError
-from paceline.runtime.exports import name_for_files, publish
+from paceline.runtime.exports import check_room, name_for_files, publish
+from paceline.runtime.paths import user_path
 from paceline.runtime.store import StorePath, open_store
 
 VTK_SIZE = 8 * 4 / 3  # times that of one field: eight values, as text
@@ -24,13 +26,13 @@ def export(
 ) -> list[Path]:
     """Write a result or a store, and return the files' paths. `path` names the table, or for VTK a folder."""
     data = result if isinstance(result, xr.Dataset) else open_store(result)
-    case, target = case_of(data), Path(path).expanduser()
+    case, target = case_of(data), user_path(path)
     if format == "vtk":
         if not {"x", "y"} <= set(data.dims):
             raise InputError("an image for VTK needs both x and y: select ranges of them, with slices")
         frames = frames_of(data)
         names = [f"flow-{number:05}.vti" for number in range(frames.sizes["time"])]
-        _check_room(target, VTK_SIZE * frames.density.nbytes, "export fewer frames from Python")
+        check_room(target, VTK_SIZE * frames.density.nbytes, lambda _: "export fewer frames from Python")
         return publish(
             target, ["flow.pvd", *names], overwrite, lambda folder: _write_vtk(frames, folder, names)
         )
@@ -47,17 +49,15 @@ def export(
         target /= name_for_files(case.name) or "flow"
     name = target.name + ("" if target.suffix.lower() == ".csv" else ".csv")
     columns = _columns(data)
-    _check_room(
-        target, CSV_BYTES * len(columns) * data.sizes["sample_time"], "export fewer samples from Python"
+    check_room(
+        target,
+        CSV_BYTES * len(columns) * data.sizes["sample_time"],
+        lambda _: "export fewer samples from Python",
     )
     return publish(target.parent, [name], overwrite, lambda folder: _write_csv(columns, folder / name))
 
 
-def _check_room(target: Path, size_bytes: float, remedy: str) -> None:
-    limits.check_disk(target, limits.free_bytes(target.absolute()), size_bytes, size_bytes, lambda _: remedy)
-
-
-def _columns(result: xr.Dataset) -> dict[str, np.ndarray]:
+def _columns(result: xr.Dataset) -> dict[str, Array]:
     """A user's name comes last in its heading, so that no spreadsheet takes it for a formula."""
     columns = {"time": result.sample_time.values}
     for name, series in sorted(result.data_vars.items(), key=lambda item: (item[1].ndim, item[0])):
@@ -71,7 +71,7 @@ def _columns(result: xr.Dataset) -> dict[str, np.ndarray]:
     return columns
 
 
-def _write_csv(columns: dict[str, np.ndarray], path: Path) -> None:
+def _write_csv(columns: dict[str, Array], path: Path) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         table = csv.writer(file)
         table.writerow(columns)
@@ -90,7 +90,7 @@ def _write_vtk(result: xr.Dataset, folder: Path, names: list[str]) -> None:
     )
 
 
-def _fields(frame: xr.Dataset) -> dict[str, np.ndarray]:
+def _fields(frame: xr.Dataset) -> dict[str, Array]:
     scalars = [frame[name] for name in ("density", "pressure", "temperature", "solid") if name in frame]
     fields = {
         str(field.name): field.values.ravel() for field in [*scalars, mach_number(frame), vorticity(frame)]

@@ -44,9 +44,8 @@ class Axis:
 def axes_of(case: Case) -> tuple[Axis, Axis]:
     left, _, bottom, _ = (side.kind == "periodic" for side in case.boundaries.sides)
     on_nodes = case.scheme == "central"
-    return Axis(case.cells[1], case.size[1], on_nodes, bottom), Axis(
-        case.cells[0], case.size[0], on_nodes, left
-    )
+    rows = Axis(case.cells[1], case.size[1], on_nodes, bottom)
+    return rows, Axis(case.cells[0], case.size[0], on_nodes, left)
 
 
 def place_of(axes: tuple[Axis, Axis], row: int, column: int) -> str:

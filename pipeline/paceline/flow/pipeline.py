@@ -79,7 +79,7 @@ def simulate(
     case = load_case(case)
     frame, physics, series = _checked_start(case, keeps_frames=store is None)
     limits.check_store(case, frame, store)
-    fixed, timer = fixed_variables(case, frame), Steps(progress)
+    fixed, timer = fixed_variables(case, frame), Steps(show=progress)
     if series:
         fixed.update(series.fixed_variables())
     digests = [hashlib.sha256(values.data).digest() for values in (frame, *physics.profiles.values())]
@@ -95,8 +95,9 @@ def simulate(
                 if not series:  # whose first sample must come from the cluster
                     sink.write(frame_variables(case, frame, 0).expand_dims("time"))
                     written = 1
-            run, first, first_step = LastingRun(case, physics, cluster, fixed.time.values, start), *start[:2]
-            del frame, start
+            run = LastingRun(case, physics, cluster, fixed.time.values, start)
+            first, first_step = start.number, start.steps
+            del frame, start  # or this copy of the grid would outlive the next checkpoint
             with run.surviving():
                 run.reach(first)
         try:

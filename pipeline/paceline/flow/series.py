@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from paceline.flow.case import FIELDS, SIDES, Case, Probe
-from paceline.flow.dataset import MEANINGS
+from paceline.flow.dataset import MEANINGS, named_fields
 from paceline.flow.grid import Axis, axes_of
 from paceline.flow.schemes.sampling import BODY_LOADS, MASS, SIDE_HEAT, Records, Sampling, rounders_for
 from paceline.flow.solids import bodies_in
@@ -90,9 +90,7 @@ class Series:
                 variables[name] = variable("sample_time body", sums[:, slot :: len(_LOADS)], *meaning)
         if case.probes:
             corners = samples[:, rounders.size :].reshape(len(times), -1, CORNERS, len(FIELDS))
-            fields = dict(zip(FIELDS, np.moveaxis(corners, -1, 0), strict=True))
-            fields["temperature"] = fields["pressure"] / (fields["density"] * case.gas.gas_constant)
-            for name, values in fields.items():
+            for name, values in named_fields(case, np.moveaxis(corners, -1, 0)).items():
                 mean = (values * self._weights).sum(axis=2)
                 variables[f"probe_{name}"] = variable("sample_time probe", mean, *MEANINGS[name])
         return xr.Dataset(variables)

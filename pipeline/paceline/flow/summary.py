@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 import xarray as xr
 
-from paceline.flow.case import FIELDS, SIDES, Case, case_of
+from paceline.flow.case import FIELDS, Case, case_of
 from paceline.flow.grid import axes_of
 from paceline.runtime.arrays import Array
 
@@ -65,7 +65,6 @@ def summarise(result: xr.Dataset) -> dict[str, Any]:
     case = case_of(result)
     (mass, energy), (last_mass, last_energy) = (_totals(result.isel(time=i), case) for i in (0, -1))
     cell_steps = result.attrs["steps_timed"] * math.prod(case.cells)
-    heated = [name for name, side in zip(SIDES, case.boundaries.sides, strict=True) if side.temperature]
     return {
         **result.attrs,
         "steps": int(result.step[-1]),
@@ -74,7 +73,7 @@ def summarise(result: xr.Dataset) -> dict[str, Any]:
         "bodies": _bodies(result, case) if case.solids else {},
         "wall_heat_flux": {
             name: float(result.wall_heat_flux.sel(side=name)[-1])
-            for name in heated
+            for name in case.boundaries.heated
             if "wall_heat_flux" in result
         },
         "cell_steps_per_second": cell_steps / result.attrs["step_seconds"]["stepping"],
@@ -83,7 +82,7 @@ def summarise(result: xr.Dataset) -> dict[str, Any]:
 
 def _caveat(case: Case) -> str:
     sides = case.boundaries.sides
-    if any(side.kind in ("inflow", "outflow") for side in sides):
+    if case.boundaries.are_open:
         return " (both may cross the open sides)"
     is_heated = any(solid.temperature for solid in case.solids.values())
     if is_heated or any(side.temperature or side.velocity for side in sides):

@@ -15,6 +15,7 @@ from msgspec import inspect as schema
 from paceline.runtime.case_html import as_html
 from paceline.runtime.case_text import DECIMAL_COMMA, parse_value, plain, read_toml
 from paceline.runtime.errors import InputError
+from paceline.runtime.paths import user_path
 
 MAX_FILE_BYTES = 2 * 10**9
 _TABLES = (schema.StructType, schema.DictType)
@@ -85,7 +86,7 @@ def load(
         )
     elif str(source) in builtin:
         table = read(builtin[str(source)])
-    elif (path := Path(os.path.expanduser(source))).suffix or _is_file(path):  # noqa: PTH111
+    elif (path := user_path(source)).suffix or _is_file(path):
         table = read(path)
     elif (name := _spelled(str(source), builtin)) in builtin:
         table = read(builtin[name])
@@ -183,7 +184,7 @@ def _resolve(value: Any, layout: schema.Type, folder: Path, key: str) -> Any:
         if isinstance(choice, schema.Metadata) and choice.extra == {"file": True} and isinstance(value, str):
             return _checked_file(folder, value, key[:-1])
         if isinstance(choice, schema.Metadata) and isinstance(value, str):
-            return os.path.realpath(folder / os.path.expanduser(value))  # noqa: PTH111
+            return os.path.realpath(folder / user_path(value))
         if (
             isinstance(choice, _TABLES)
             and hasattr(value, "__getitem__")
@@ -204,7 +205,7 @@ def _resolve(value: Any, layout: schema.Type, folder: Path, key: str) -> Any:
 
 
 def _checked_file(folder: Path, name: str, key: str) -> str:
-    path = folder / os.path.expanduser(name)  # noqa: PTH111, as Path's raises for an unknown user
+    path = folder / user_path(name)
     if not _is_file(path):
         hint = ", with / between folders" if "\\" in name or not name.isprintable() else ""
         raise BadKeyError(f"{key} names {path}, which is not a file: correct the path{hint}")

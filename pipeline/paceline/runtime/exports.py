@@ -6,7 +6,9 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from paceline.runtime import limits
 from paceline.runtime.errors import InputError
+from paceline.runtime.paths import writable_base
 
 NAME_LENGTH = 50  # each line of a WFDB header holds its record's name, and may have 255 characters in all
 
@@ -14,6 +16,10 @@ NAME_LENGTH = 50  # each line of a WFDB header holds its record's name, and may 
 def name_for_files(text: str) -> str:
     """What every system and format takes of it, which may be nothing."""
     return re.sub(r"[^A-Za-z0-9_-]+", "-", text)[:NAME_LENGTH].strip("-")
+
+
+def check_room(target: Path, size_bytes: float, remedy: limits.Remedy) -> None:
+    limits.check_disk(target, limits.free_bytes(target), size_bytes, size_bytes, remedy)
 
 
 def publish(folder: Path, names: list[str], overwrite: bool, write: Callable[[Path], None]) -> list[Path]:
@@ -26,12 +32,7 @@ def publish(folder: Path, names: list[str], overwrite: bool, write: Callable[[Pa
             raise InputError(
                 f"{path} exists: choose another name, or replace it with --overwrite (overwrite=True)"
             )
-    nearest = next(parent for parent in [folder, *folder.absolute().parents] if parent.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise InputError(
-            f"cannot write in {folder}, as {nearest} is not a writable folder: choose another place"
-        )
-    with tempfile.TemporaryDirectory(dir=nearest, prefix=".export-") as draft:
+    with tempfile.TemporaryDirectory(dir=writable_base(folder), prefix=".export-") as draft:
         write(Path(draft))
         folder.mkdir(parents=True, exist_ok=True)
         for name, path in zip(names, paths, strict=True):

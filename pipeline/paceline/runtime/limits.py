@@ -11,6 +11,7 @@ from distributed.system import MEMORY_LIMIT as MEMORY_LIMIT
 from paceline.runtime.arrays import Array
 from paceline.runtime.draft import CHUNK_BYTES, COMPRESSORS
 from paceline.runtime.errors import InputError
+from paceline.runtime.paths import nearest_existing, user_path
 from paceline.runtime.store import StorePath, draft_of
 
 HERE = "on this machine"
@@ -37,12 +38,12 @@ def check_memory(
 
 def free_bytes(path: Path) -> int:
     """On the disk where `path` would be."""
-    return shutil.disk_usage(next(place for place in [path, *path.parents] if place.exists())).free
+    return shutil.disk_usage(nearest_existing(path)).free
 
 
 def room_for(store: StorePath) -> int:
     """What an interrupted run has written counts, as it is either kept or discarded."""
-    path = Path(store).expanduser().resolve()
+    path = user_path(store).resolve()
     return free_bytes(path) + sum(file.stat().st_size for file in draft_of(path).rglob("*") if file.is_file())
 
 

@@ -1,13 +1,13 @@
 """A run's schedule, as the group `schedule` of its store."""
 
 import contextlib
-from pathlib import Path
 
 import xarray as xr
 from distributed import Client
 
 from paceline.runtime.draft import SCHEDULE
 from paceline.runtime.errors import InputError
+from paceline.runtime.paths import user_path
 from paceline.runtime.store import StorePath, open_store, variable
 from paceline.runtime.store_files import Reader
 from paceline.scheduling.recording import record
@@ -27,9 +27,11 @@ _UNITS_AND_NAMES = {
 }
 
 
-def record_for(store: StorePath | None, client: Client) -> contextlib.AbstractContextManager[Schedule]:
+def record_for(
+    store: StorePath | None, client: Client, most: int = KEPT_TASKS
+) -> contextlib.AbstractContextManager[Schedule]:
     """Only a store keeps a schedule, so without one it stays empty."""
-    return contextlib.nullcontext(Schedule([], [])) if store is None else record(client, KEPT_TASKS)
+    return contextlib.nullcontext(Schedule([], [])) if store is None else record(client, most)
 
 
 def schedule_variables(schedule: Schedule) -> xr.Dataset:
@@ -50,7 +52,7 @@ def schedule_variables(schedule: Schedule) -> xr.Dataset:
 def open_schedule(store: StorePath) -> Schedule:
     """Who ran the tasks of a finished store, and when."""
     open_store(store)
-    path = Path(store).expanduser()
+    path = user_path(store)
     if not (path / SCHEDULE).is_dir():
         raise InputError(f"{path} holds no schedule, as the command that finished it had no task left to run")
     kept = Reader(path).dataset(SCHEDULE)

@@ -15,6 +15,7 @@ import paceline
 from paceline.runtime.case_html import CaseAttribute
 from paceline.runtime.draft import Draft, reached
 from paceline.runtime.errors import InputError
+from paceline.runtime.paths import user_path, writable_base
 from paceline.runtime.store_files import METADATA, Reader, attributes_in, is_free, locked, remove, state_of
 
 FORMAT_VERSION = 1
@@ -68,7 +69,7 @@ def open_sink(
         return
     try:
         with contextlib.ExitStack() as cleanup:
-            yield _Store(Path(store).expanduser(), stamp, overwrite, cleanup, along)
+            yield _Store(user_path(store), stamp, overwrite, cleanup, along)
     except OSError as error:
         if error.errno not in _NO_ROOM:
             raise
@@ -79,7 +80,7 @@ def open_sink(
 
 def open_store(store: StorePath) -> xr.Dataset:
     """A finished result. Its arrays are read when they are used; a damaged or missing chunk is an error."""
-    path = Path(store).expanduser()
+    path = user_path(store)
     attributes = attributes_in(path / METADATA) or state_of(path)
     if attributes.get("format_version", 0) > FORMAT_VERSION:
         raise InputError(
@@ -154,11 +155,7 @@ class _Store:
             )
         self._check_target()
         self._earlier_draft()
-        folder = next(parent for parent in self._path.parents if parent.exists())
-        if not folder.is_dir() or not os.access(folder, os.W_OK):
-            raise InputError(
-                f"cannot write {path}, as {folder} is not a writable folder: choose another place"
-            )
+        writable_base(self._path.parent)
 
     def _check_target(self) -> None:
         for path in (self._folder, self._replaced):

@@ -14,6 +14,7 @@ from harness import real_cluster
 from paceline.ecg import Uniform, load_case, simulate, sweep
 from paceline.ecg.measure import measure
 from paceline.ecg.sweeps import pipeline, tasks
+from paceline.ecg.sweeps.subjects import Files
 from paceline.runtime.cluster import open_cluster
 
 BEAT = load_case(duration_ms=700)
@@ -150,3 +151,11 @@ def test_a_run_that_kills_its_worker_is_recorded_as_failed(tmp_path, monkeypatch
         result = sweep(BEAT, {"av_node.delay_ms": [99, 70], wall: ["lv", "la"]}, client=client, policy="fcfs")
     assert "died" in result.failure.values[0]
     assert result.beats.values.tolist() == [0, 0, 1, 0]
+
+
+def test_a_file_without_an_ending_is_sent_to_the_workers_too(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (table := tmp_path / "electrodes").write_text("V7,150,60,-30")
+    (tmp_path / "lv").write_text("not an input")
+    case = load_case(extra_electrodes="electrodes", catheters={"tip": {"chamber": "lv"}})
+    assert Files.of([case]).contents == {str(table.resolve()): b"V7,150,60,-30"}

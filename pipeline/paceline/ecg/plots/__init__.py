@@ -1,18 +1,13 @@
 """The pictures of an ECG result. Each begins at the result's first time, so a slice shows a later beat."""
 
-from collections.abc import Callable
-
-import xarray as xr
-from matplotlib.animation import FuncAnimation
-from matplotlib.figure import Figure
-
 from paceline.ecg.plots.anatomy import plot_anatomy
 from paceline.ecg.plots.heart import animate, plot_activation, plot_repolarisation
 from paceline.ecg.plots.paper import plot_leads
 from paceline.ecg.plots.torso import plot_body_surface
 from paceline.ecg.plots.vectors import plot_vectorcardiogram
+from paceline.runtime.pictures import Views
 
-VIEWS: dict[str, Callable[[xr.Dataset], Figure | FuncAnimation]] = {
+VIEWS: Views = {
     "leads": plot_leads,
     "activation": plot_activation,
     "repolarisation": plot_repolarisation,

@@ -13,6 +13,7 @@ from paceline.ecg.anatomy.heart import RV
 from paceline.ecg.anatomy.mesh import Mesh
 from paceline.ecg.anatomy.sections import pixel_positions
 from paceline.ecg.anatomy.volume import Part
+from paceline.ecg.plots.trace import titled_figure
 from paceline.runtime.arrays import Array
 
 SURFACE_COLOURS = {
@@ -28,8 +29,7 @@ MARKERS = {"extra_electrode": ("o", 9, "#7b3fb5"), "catheter": ("D", 22, "#ffd21
 
 def plot_anatomy(result: xr.Dataset) -> Figure:
     """The chest with its electrodes, cuts through the labels, and the wall coordinates."""
-    figure = Figure(figsize=(14, 12), dpi=110, layout="constrained")
-    figure.suptitle(f"{result.attrs['case']['name']}: anatomy", fontweight="bold", parse_math=False)
+    figure = titled_figure(result, "anatomy", (14, 12), dpi=110)
     rows = figure.add_gridspec(3, height_ratios=[5.5, 3.2, 3])
     chest, labels, coordinates = (figure.add_subfigure(rows[row]) for row in range(3))
     front, side, cut = chest.subplots(1, 3, width_ratios=[4, 3, 4.6])

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 from matplotlib import colormaps
-from matplotlib.animation import FuncAnimation
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
@@ -21,6 +20,7 @@ from paceline.ecg.excitation.action_potential import AMPLITUDE_MV, voltage
 from paceline.ecg.plots.trace import draw_lead, titled_figure
 from paceline.runtime.arrays import Array, unit
 from paceline.runtime.kernels import cpu_kernel
+from paceline.runtime.pictures import Movie
 
 MOVIE_MS, FRAME_MS, SLOW_MOTION = 1000, 8, 10
 SILENT = (0.6, 0.6, 0.6)  # the colour of a cell that does not fire
@@ -86,7 +86,7 @@ def _map(result: xr.Dataset, event: str, time_ms: Array) -> Figure:
     return figure
 
 
-def animate(result: xr.Dataset) -> FuncAnimation:
+def animate(result: xr.Dataset) -> Movie:
     """The wave in slow motion, from the front and in a cut, above lead II."""
     first_ms, last_ms = 1000 * result.time.values[[0, -1]]
     times_ms = np.arange(first_ms, min(last_ms, first_ms + MOVIE_MS) + 1e-6, FRAME_MS)
@@ -108,10 +108,9 @@ def animate(result: xr.Dataset) -> FuncAnimation:
     ]
     draw_lead(panels["t"], result, first_ms, times_ms[-1])
     cursor = panels["t"].axvline(first_ms, color="#c8281e")
-    figure.draw_without_rendering()
-    figure.set_layout_engine("none")  # once is enough
 
-    def draw(time_ms: float) -> list[Artist]:
+    def draw(frame: int) -> list[Artist]:
+        time_ms = float(times_ms[frame])
         colours = scale.to_rgba(cpu_kernel(_voltages)(starts_ms, durations_ms, time_ms))[:, :3]
         colours[silent] = SILENT
         for image, view in zip(images, views, strict=True):
@@ -119,7 +118,7 @@ def animate(result: xr.Dataset) -> FuncAnimation:
         cursor.set_xdata([time_ms, time_ms])
         return [*images, cursor]
 
-    return FuncAnimation(figure, draw, times_ms.tolist(), interval=FRAME_MS * SLOW_MOTION)
+    return Movie(figure, draw, len(times_ms), FRAME_MS * SLOW_MOTION)
 
 
 def _voltages(starts_ms: Array, durations_ms: Array, time_ms: float) -> Array:
@@ -150,11 +149,11 @@ def _views(result: xr.Dataset) -> list[_View]:
         ("four chambers", to_left, to_base),
         ("short axis, from the apex", to_left, np.cross(to_left, to_base)),
     ]
+    radius_mm = np.linalg.norm(positions - positions.mean(axis=0), axis=1).max()
     views = []
     for number, (title, right, up) in enumerate(sides):
         seen = (positions - centre) @ np.transpose([right, up, np.cross(right, up)])
         shown = np.flatnonzero(seen[:, 2] < (np.inf if number < 4 else 0))
-        radius_mm = np.linalg.norm(positions - positions.mean(axis=0), axis=1).max()
         views.append(_render(title, seen, shown, radius_mm, result.attrs["case"]["spacing_mm"]))
     return views
 

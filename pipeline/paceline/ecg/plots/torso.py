@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from matplotlib.tri import Triangulation
 
+from paceline.ecg.anatomy.mesh import Mesh
 from paceline.ecg.measure import ST_AFTER_J_MS, first_beat
 from paceline.ecg.plots.trace import draw_lead, titled_figure
 from paceline.runtime.errors import InputError
@@ -23,8 +24,7 @@ def plot_body_surface(result: xr.Dataset) -> Figure:
     points, triangles = result.node_position.values, result.triangles.values
     skin = result.surface.values == "torso"
     triangles = triangles[skin[triangles[:, 0]]]
-    a, b, c = points[triangles].swapaxes(0, 1)
-    backward = np.cross(b - a, c - a)[:, 1]
+    backward = Mesh(points, triangles).area_vectors[:, 1]
     electrodes = points[result.electrode_node.values]
 
     figure = titled_figure(

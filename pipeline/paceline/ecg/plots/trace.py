@@ -5,10 +5,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 
-def draw_lead(panel: Axes, result: xr.Dataset, start_ms: float, end_ms: float, lead: str = "II") -> None:
-    ecg = result.ecg.sel(lead=lead, time=slice(start_ms / 1000 - 1e-9, end_ms / 1000 + 1e-9))
+def draw_lead(panel: Axes, result: xr.Dataset, start_ms: float, end_ms: float) -> None:
+    ecg = result.ecg.sel(lead="II", time=slice(start_ms / 1000 - 1e-9, end_ms / 1000 + 1e-9))
     panel.plot(1000 * ecg.time.values, ecg.values, "k", linewidth=1.2)
-    panel.set(xlabel="time (ms)", ylabel=f"lead {lead} (mV)")
+    panel.set(xlabel="time (ms)", ylabel="lead II (mV)")
     panel.margins(x=0)
     panel.spines[["top", "right"]].set_visible(False)
 

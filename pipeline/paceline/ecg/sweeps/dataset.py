@@ -37,10 +37,10 @@ def fixed_variables(plan: Plan, samples: int | None, seed: int) -> xr.Dataset:
     """The time axis holds the longest run at the shortest window."""
     duration_ms = max(plan.values.get("duration_ms", [plan.base.duration_ms]))
     window_ms = min(plan.values.get("window_ms", [plan.base.window_ms]))
-    windows = load_case(plan.examples[0], duration_ms=duration_ms, window_ms=window_ms).windows
+    times_ms = load_case(plan.examples[0], duration_ms=duration_ms, window_ms=window_ms).times_ms
     variables = {
         "run": variable("run", np.arange(len(plan)), "1", "run"),
-        "time": variable("time", np.arange(windows) * window_ms / 1000, "s", "time"),
+        "time": variable("time", times_ms / 1000, "s", "time"),
         "lead": variable("lead", LEADS, "1", "lead"),
         **{key: variable("run", _column(values), _units_of(key), key) for key, values in plan.values.items()},
     }

@@ -9,7 +9,6 @@ from threadpoolctl import threadpool_limits
 from paceline.ecg import limits
 from paceline.ecg.case import CaseSource, load_case
 from paceline.ecg.subject import build_subject
-from paceline.ecg.subject_keys import SubjectKeys
 from paceline.ecg.sweeps.dataset import computed_variables, fixed_variables
 from paceline.ecg.sweeps.plan import Vary, plan_sweep
 from paceline.ecg.sweeps.subjects import Files
@@ -18,10 +17,9 @@ from paceline.runtime.cache import fingerprint
 from paceline.runtime.cluster import DeviceChoice, open_cluster
 from paceline.runtime.errors import InputError
 from paceline.runtime.progress import Steps
-from paceline.runtime.schedules import schedule_variables
+from paceline.runtime.schedules import record_for, schedule_variables
 from paceline.runtime.store import StorePath, open_sink
 from paceline.scheduling.policies import DEFAULT_POLICY
-from paceline.scheduling.recording import record
 
 # Runs are computed and saved a job at a time, which bounds the memory and what an interruption loses.
 JOB_RUNS, JOB_RUNS_PER_THREAD, JOB_WINDOWS = 64, 4, 2_000_000
@@ -59,7 +57,7 @@ def sweep(
         threadpool_limits(1),
     ):
         limits.check_sweep_workers(plan, cluster)
-        shared = not {key.partition(".")[0] for key in plan.vary} & set(SubjectKeys.__struct_fields__)
+        shared = not {key.partition(".")[0] for key in plan.vary} & plan.base.subject_keys().keys()
         # This fills the cache, and refuses at once a subject that would fail every run.
         with steps.step("anatomy"), contextlib.suppress(*[] if shared else [InputError]):
             build_subject(plan.examples[0])
@@ -69,7 +67,7 @@ def sweep(
         size = min(max(JOB_RUNS, JOB_RUNS_PER_THREAD * threads), JOB_WINDOWS // fixed.sizes["time"])
         jobs = [range(start, min(start + size, len(plan))) for start in range(done, len(plan), size)]
         with (
-            record(cluster.client, RECORDED_RUNS) as schedule,
+            record_for(store, cluster.client, RECORDED_RUNS) as schedule,
             steps.step("runs", len(plan), done) as advance,
             contextlib.closing(compute_runs(cluster, plan, files, jobs, advance)) as results,
         ):

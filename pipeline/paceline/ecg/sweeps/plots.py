@@ -1,7 +1,6 @@
 """Pictures of a sweep."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 import xarray as xr
@@ -14,6 +13,7 @@ from paceline.ecg.leads import LEADS
 from paceline.ecg.plots.trace import titled_figure
 from paceline.ecg.summary import LABELS
 from paceline.runtime.arrays import Array
+from paceline.runtime.pictures import Views
 
 DRAWN_RUNS, DRAWN_S, DRAWN_POINTS, DRAWN_KEYS = 100, 3, 5000, 12
 
@@ -81,4 +81,4 @@ def _as_numbers(values: Array) -> tuple[Array, list[str]]:
     return places, [name if len(name) <= 24 else name[:23] + "…" for name in names.tolist()]
 
 
-VIEWS: dict[str, Callable[[xr.Dataset], Figure]] = {"leads": plot_leads, "measurements": plot_measurements}
+VIEWS: Views = {"leads": plot_leads, "measurements": plot_measurements}

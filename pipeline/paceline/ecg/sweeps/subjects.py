@@ -13,7 +13,6 @@ import msgspec
 
 from paceline.ecg.case import Case
 from paceline.ecg.subject import Subject, build_subject
-from paceline.ecg.subject_keys import SubjectKeys
 from paceline.runtime.cache import kept_in
 
 
@@ -28,7 +27,8 @@ class Files:
         names: set[str] = set()
         for case in cases:
             _map_text(_subject_table(case), names.add)
-        paths = [name for name in sorted(names) if Path(name).suffix and Path(name).is_file()]
+        # A loaded case has absolute paths, and its other texts are words such as "LPS".
+        paths = [name for name in sorted(names) if Path(name).is_absolute() and Path(name).is_file()]
         return cls({path: Path(path).read_bytes() for path in paths})
 
 
@@ -76,7 +76,7 @@ def subjects_of(files: Files) -> Subjects:
 
 
 def _subject_table(case: Case) -> Any:
-    return msgspec.to_builtins([getattr(case, name) for name in SubjectKeys.__struct_fields__])
+    return msgspec.to_builtins(case.subject_keys())
 
 
 def _map_text(value: Any, function: Callable[[str], Any]) -> Any:

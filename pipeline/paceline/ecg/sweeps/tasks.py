@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import dask
-import numpy as np
 from distributed import Future, KilledWorker, as_completed, get_worker
 
 import paceline
@@ -18,7 +17,6 @@ from paceline.ecg.leads import twelve_leads
 from paceline.ecg.measure import Measurements, measure
 from paceline.ecg.potentials.windows import split_into_windows
 from paceline.ecg.potentials.windows_cpu import CpuSolver
-from paceline.ecg.subject_keys import SubjectKeys
 from paceline.ecg.sweeps.plan import Plan
 from paceline.ecg.sweeps.subjects import Files, subjects_of
 from paceline.runtime.arrays import Array
@@ -46,7 +44,7 @@ def compute_run(case: Case, files: Files, version: str) -> Outcome:
     subjects, start = subjects_of(files), time.thread_time()
     try:
         subject = subjects.of(case)
-        times_ms = np.arange(case.windows) * case.window_ms
+        times_ms = case.times_ms
         solver = CpuSolver(split_into_windows(subject.transfer, excite(subject.heart, case), times_ms))
         ecg_mv = twelve_leads(solver.potentials(range(case.windows)))
         outcome = Outcome("", times_ms / 1000, ecg_mv, measure(times_ms / 1000, ecg_mv))
@@ -60,7 +58,7 @@ def compute_run(case: Case, files: Files, version: str) -> Outcome:
 def cost_of(case: Case, base: Case) -> float:
     """In ms of `sinus`. Excitation grows with the beats, and the leads with those and the windows."""
     simulated = case.duration_ms * case.heart_rate_bpm / 70 * (0.6 + 0.4 * 3 / case.window_ms)
-    moved = any(getattr(case, name) != getattr(base, name) for name in SubjectKeys.__struct_fields__)
+    moved = case.subject_keys() != base.subject_keys()
     return (simulated + SUBJECT_COST * moved) * (1.5 / case.spacing_mm) ** 3
 
 

@@ -1,14 +1,9 @@
 """Pictures of a flow result."""
 
-from collections.abc import Callable
-
-import xarray as xr
-from matplotlib.animation import FuncAnimation
-from matplotlib.figure import Figure
-
 from paceline.flow.plots import fields, series
+from paceline.runtime.pictures import Views
 
-VIEWS: dict[str, Callable[[xr.Dataset], Figure | FuncAnimation]] = {
+VIEWS: Views = {
     "fields": fields.plot_fields,
     "streamlines": fields.plot_streamlines,
     "schlieren": fields.plot_schlieren,

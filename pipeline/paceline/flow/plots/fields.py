@@ -6,21 +6,27 @@ from typing import Any, TypeVar
 import numpy as np
 import xarray as xr
 from matplotlib import colormaps
-from matplotlib.animation import FuncAnimation
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm, PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.text import Text
 
-from paceline.flow.derived import derivative, mach_number, vorticity
+from paceline.flow.derived import derivative, frames_of, mach_number, vorticity
 from paceline.runtime.arrays import Array
+from paceline.runtime.pictures import Movie
 
 PIXELS = 1024  # along a side; a finer grid is thinned
-MOVIE_FRAMES = 200
+MOVIE_FRAMES, FRAME_MS = 200, 100
 SOLID_GREY = "#8c949c"
 
 Gridded = TypeVar("Gridded", xr.Dataset, xr.DataArray)
+
+
+def _last_frame(result: xr.Dataset) -> xr.Dataset:
+    return frames_of(result).isel(time=-1)
 
 
 def _thinned(result: Gridded) -> Gridded:
@@ -41,9 +47,9 @@ def _figure(result: xr.Dataset, rows: int, columns: int) -> tuple[Figure, list[A
     return figure, list(figure.subplots(rows, columns, squeeze=False).flat)
 
 
-def _title(figure: Figure, result: xr.Dataset, frame: int) -> None:
-    figure.suptitle(
-        f"{result.attrs['case']['name']} at time {float(result.time[frame]):.4g}", parse_math=False
+def _title(figure: Figure, result: xr.Dataset, frame: int) -> Text:
+    return figure.suptitle(
+        f"{result.attrs['case']['name']} at time {float(frames_of(result).time[frame]):.4g}", parse_math=False
     )
 
 
@@ -71,7 +77,7 @@ def _fields(frame: xr.Dataset) -> dict[str, Array]:
 
 def plot_fields(result: xr.Dataset) -> Figure:
     """Density, pressure, speed and temperature; as profiles if they vary along one axis alone."""
-    frame = _thinned(result.isel(time=-1))
+    frame = _thinned(_last_frame(result))
     fields = _fields(frame)
     figure, panels = _figure(result, 2, 2)
     flat = [
@@ -95,7 +101,7 @@ def plot_fields(result: xr.Dataset) -> Figure:
 
 
 def plot_streamlines(result: xr.Dataset) -> Figure:
-    frame = _thinned(result.isel(time=-1))
+    frame = _thinned(_last_frame(result))
     figure, (panel,) = _figure(result, 1, 1)
     speed = _fields(frame)["speed"]
     # The darkest blue would hide the lines.
@@ -118,7 +124,7 @@ def plot_streamlines(result: xr.Dataset) -> Figure:
 
 def plot_schlieren(result: xr.Dataset) -> Figure:
     """The density's gradient, shaded so that weak waves show beside shocks."""
-    frame = result[["density"]].isel(time=-1).load()
+    frame = _last_frame(result[["density"]]).load()
     slope = np.hypot(*(_thinned(derivative(frame, "density", axis)).values for axis in "xy"))
     figure, (panel,) = _figure(result, 1, 1)
     norm = PowerNorm(0.5, 0, np.nanquantile(slope, 0.995) or 1)
@@ -128,7 +134,7 @@ def plot_schlieren(result: xr.Dataset) -> Figure:
 
 def plot_vorticity(result: xr.Dataset) -> Figure:
     """On a scale that shows a wake, and which the thin layers at walls exceed."""
-    curl = _thinned(vorticity(result.isel(time=-1))).values
+    curl = _thinned(vorticity(_last_frame(result))).values
     figure, (panel,) = _figure(result, 1, 1)
     norm = CenteredNorm(halfrange=float(np.nanquantile(abs(curl), 0.99)) or 1)
     _paint(panel, result, curl, "vorticity", "RdBu_r", norm=norm)
@@ -136,7 +142,7 @@ def plot_vorticity(result: xr.Dataset) -> Figure:
 
 
 def plot_mach(result: xr.Dataset) -> Figure:
-    mach = mach_number(_thinned(result.isel(time=-1)))
+    mach = mach_number(_thinned(_last_frame(result)))
     figure, (panel,) = _figure(result, 1, 1)
     _paint(panel, result, mach.values, "Mach number", "viridis", vmin=0, vmax=float(mach.max()) or 1)
     if min(mach.shape) > 1 and mach.min() < 1 < mach.max():
@@ -145,8 +151,9 @@ def plot_mach(result: xr.Dataset) -> Figure:
     return figure
 
 
-def animate(result: xr.Dataset) -> FuncAnimation:
+def animate(result: xr.Dataset) -> Movie:
     """Density and speed through time, on fixed scales."""
+    result = frames_of(result)
     shown = _thinned(result).thin(time=math.ceil(result.sizes["time"] / MOVIE_FRAMES))
     figure, panels = _figure(result, 1, 2)
     frames = range(shown.sizes["time"])
@@ -165,11 +172,11 @@ def animate(result: xr.Dataset) -> FuncAnimation:
         for i, (panel, name, colours) in enumerate(zip(panels, names, ["viridis", "magma"], strict=True))
     ]
 
-    def draw(frame: int) -> list[AxesImage]:
+    def draw(frame: int) -> list[Artist]:
         fields = _fields(shown.isel(time=frame))
         for image, name in zip(images, names, strict=True):
             image.set_data(fields[name])
-        _title(figure, shown, frame)
-        return images
+        spines = [spine for panel in panels for spine in panel.spines.values()]
+        return [*images, *spines, _title(figure, shown, frame)]
 
-    return FuncAnimation(figure, draw, frames, interval=100)
+    return Movie(figure, draw, len(frames), FRAME_MS)

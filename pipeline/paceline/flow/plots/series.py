@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from paceline.flow.case import SIDES, case_of
+from paceline.flow.case import case_of
 from paceline.runtime.errors import InputError
 
 MOST_NAMED = 10  # curves in a legend: Matplotlib has as many colours
@@ -31,7 +31,7 @@ def plot_totals(result: xr.Dataset) -> Figure:
 
 def plot_heat(result: xr.Dataset) -> Figure:
     case = case_of(result)
-    walls = [name for name, side in zip(SIDES, case.boundaries.sides, strict=True) if side.temperature]
+    walls = case.boundaries.heated
     bodies = [name for name, solid in case.solids.items() if solid.temperature]
     _require(bool(walls or bodies), "wall or solid with a temperature", "give one a temperature")
     _require("wall_heat_flux" in result, "time series", "set samples_per_frame")
