@@ -96,3 +96,15 @@ def test_what_cannot_be_drawn_is_refused_with_a_remedy(sinus):
     for other in ("sinus.zarr", sinus.ecg, sinus.drop_attrs()):
         with pytest.raises(paceline.InputError, match=r"paceline\.open"):
             paceline.plot(other)
+
+
+def test_measurements_do_not_depend_on_the_order_of_the_leads(sinus, capsys):
+    paceline.show(sinus)
+    usual = capsys.readouterr().out
+    paceline.show(sinus.isel(lead=slice(None, None, -1)))
+    assert capsys.readouterr().out == usual
+
+
+def test_an_anatomy_has_no_summary():
+    with pytest.raises(paceline.InputError, match="only a finished run"):
+        paceline.show(paceline.ecg.anatomy_of())

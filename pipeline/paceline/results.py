@@ -27,7 +27,10 @@ def _part(result: xr.Dataset, name: str) -> ModuleType:
 
 
 def summarise(result: xr.Dataset) -> dict[str, Any]:
-    return dict(_part(result, "summary").summarise(result))
+    part = _part(result, "summary")
+    if "step_seconds" not in result.attrs:
+        raise InputError("only a finished run has a summary: give what `simulate` or `sweep` returned")
+    return dict(part.summarise(result))
 
 
 def summary_lines(result: xr.Dataset) -> list[tuple[str, str]]:

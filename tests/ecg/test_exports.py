@@ -157,3 +157,15 @@ def test_leads_beyond_16_bits_are_refused_and_leave_nothing(sinus, tmp_path, for
     with pytest.raises(InputError, match="choose the format csv"):
         export(sinus.assign(ecg=20 * sinus.ecg), tmp_path / "new/beat", format)
     assert not list(tmp_path.iterdir())
+
+
+def test_leads_keep_their_names_when_a_result_is_reordered(sinus, tmp_path):
+    export(sinus.isel(lead=slice(None, None, -1)), tmp_path / "reversed.csv", "csv")
+    export(sinus, tmp_path / "usual.csv", "csv")
+    assert (tmp_path / "reversed.csv").read_bytes() == (tmp_path / "usual.csv").read_bytes()
+
+
+def test_a_few_leads_are_refused_and_not_written_under_the_names_of_others(sinus, tmp_path):
+    with pytest.raises(InputError, match="all 12 leads, and the result lacks I:"):
+        export(sinus.sel(lead=["II", "V1"]), tmp_path / "two.csv", "csv")
+    assert not list(tmp_path.iterdir())

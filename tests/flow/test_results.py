@@ -185,3 +185,9 @@ def test_a_single_frame_is_drawn_as_the_last_of_a_result_is(store, view):
     alone, last = (paceline.plot(result.isel(time=time), view) for time in (1, slice(2)))
     assert alone.get_suptitle() == last.get_suptitle()
     np.testing.assert_array_equal(*(figure.axes[0].images[0].get_array() for figure in (alone, last)))
+
+
+def test_a_transposed_result_gives_the_same_files(store):
+    result = paceline.open(store)
+    usual, turned = export(result, "usual", "vtk"), export(result.transpose("x", "y", ...), "turned", "vtk")
+    assert usual[-1].read_bytes() == turned[-1].read_bytes()

@@ -14,6 +14,7 @@ from paceline.ecg.potentials.windows import Windows
 from paceline.ecg.subject import Subject
 from paceline.ecg.tasks import Computed
 from paceline.runtime.cases import as_json
+from paceline.runtime.errors import InputError
 from paceline.runtime.store import variable
 
 
@@ -21,6 +22,15 @@ def anatomy_of(case: CaseSource = "sinus") -> xr.Dataset:
     """A case's surfaces, electrodes and cells as its result would hold them, checked, but without a run."""
     case = load_case(case)
     return _anatomy_variables(case, Body(case).geometry)
+
+
+def standard_leads(result: xr.Dataset) -> xr.DataArray:
+    """`ecg` by time and by lead, I to V6, however the caller has ordered it."""
+    if missing := [lead for lead in LEADS if lead not in result.lead.values]:
+        raise InputError(
+            f"this needs all 12 leads, and the result lacks {missing[0]}: select leads afterwards"
+        )
+    return result["ecg"].sel(lead=list(LEADS)).transpose(..., "time", "lead")
 
 
 def fixed_variables(case: Case, subject: Subject, windows: Windows) -> xr.Dataset:

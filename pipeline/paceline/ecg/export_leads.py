@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from paceline.ecg.dataset import standard_leads
 from paceline.ecg.leads import LEADS
 from paceline.runtime.arrays import Array, resample
 from paceline.runtime.errors import InputError, import_io
@@ -29,7 +30,7 @@ def sample_times(run: xr.Dataset, rate_hz: int) -> Array:
 
 def write_leads(run: xr.Dataset, path: Path, format: str, rate_hz: int) -> None:
     time_s = sample_times(run, rate_hz)
-    ecg_mv = resample(run.time.values, run.ecg.values, time_s)
+    ecg_mv = resample(run.time.values, standard_leads(run).values, time_s)
     if format == "csv":
         header = ",".join(["time_s", *LEADS])
         np.savetxt(

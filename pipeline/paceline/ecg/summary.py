@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from paceline.ecg.dataset import standard_leads
 from paceline.ecg.measure import measure
 
 LEVEL_ST_MV = 0.05
@@ -36,7 +37,7 @@ def summarise(result: xr.Dataset) -> dict[str, Any]:
         "cells": result.sizes["cell"],
         "nodes": result.sizes["node"],
         "windows": len(windows),
-        "measurements": dataclasses.asdict(measure(result.time.values, result.ecg.values)),
+        "measurements": dataclasses.asdict(measure(result.time.values, standard_leads(result).values)),
         "processors": processors,
     }
 

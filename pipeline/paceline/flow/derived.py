@@ -14,8 +14,9 @@ REACH = 2  # of a one-sided difference, in cells
 
 
 def frames_of(result: xr.Dataset) -> xr.Dataset:
-    """With the dimension `time`, which a layer or a single frame lacks."""
-    return result if "time" in result.dims else result.expand_dims("time")
+    """By time, y and x, however the caller has ordered it. A layer or a single frame lacks the first."""
+    frames = result if "time" in result.dims else result.expand_dims("time")
+    return frames.transpose("time", "y", "x", ..., missing_dims="ignore")
 
 
 def mach_number(result: xr.Dataset) -> xr.DataArray:

@@ -8,6 +8,7 @@ import xarray as xr
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
+from paceline.ecg.dataset import standard_leads
 from paceline.ecg.leads import LEADS
 from paceline.runtime.arrays import Array
 
@@ -28,7 +29,7 @@ class _Trace(NamedTuple):
 def plot_leads(result: xr.Dataset) -> Figure:
     """Every column starts at the same time. A row is as tall as its traces, so that none crosses another."""
     start_s, end_s = result.time.values[[0, -1]]
-    ecg = result.ecg.sel(time=slice(None, start_s + (1 + STRIPS) * PAPER_S)).compute()
+    ecg = standard_leads(result).sel(time=slice(None, start_s + (1 + STRIPS) * PAPER_S)).compute()
     columns, sheet_s = _sheet(end_s - start_s)
     rows = _rows(ecg, columns, sheet_s)
     # As an electrocardiograph does, halve the gain until the tallest lead fits.

@@ -7,6 +7,7 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.tri import Triangulation
 
 from paceline.ecg.anatomy.mesh import Mesh
+from paceline.ecg.dataset import standard_leads
 from paceline.ecg.measure import ST_AFTER_J_MS, first_beat
 from paceline.ecg.plots.trace import draw_lead, titled_figure
 from paceline.runtime.errors import InputError
@@ -56,7 +57,7 @@ def plot_body_surface(result: xr.Dataset) -> Figure:
 
 def _moments(result: xr.Dataset) -> tuple[list[tuple[str, float]], tuple[float, float]]:
     """Their names and times, and the span around them. Without a beat, they are evenly spaced."""
-    found = first_beat(result.time.values, result.ecg.values)
+    found = first_beat(result.time.values, standard_leads(result).values)
     if found is None:
         start_ms, end_ms = 1000 * result.time.values[[0, -1]]
         end_ms = min(end_ms, start_ms + 1000)

@@ -4,6 +4,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
+from paceline.ecg.dataset import standard_leads
 from paceline.ecg.leads import LEADS
 from paceline.ecg.measure import first_beat
 from paceline.ecg.plots.trace import titled_figure
@@ -30,7 +31,7 @@ def frank_leads(ecg_mv: Array) -> Array:
 
 def plot_vectorcardiogram(result: xr.Dataset) -> Figure:
     """The loops of the first whole beat, in three planes."""
-    if (found := first_beat(result.time.values, result.ecg.values)) is None:
+    if (found := first_beat(result.time.values, standard_leads(result).values)) is None:
         raise InputError("these leads show no whole QRS complex to draw loops of: choose another view")
     time_ms, beat = found
     vectors = frank_leads(beat.ecg_mv)

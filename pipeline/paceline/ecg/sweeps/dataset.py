@@ -113,5 +113,5 @@ def one_run(result: xr.Dataset, run: int) -> xr.Dataset:
 def table_of(result: xr.Dataset) -> dict[str, Array]:
     """A sweep's parameters and measurements, as columns with a row for each run."""
     columns = {name: result[name].values for name in ["run", *result.attrs["vary"], *COUNTS, *MEASURES]}
-    levels = {f"st_{lead}_mv": mv for lead, mv in zip(LEADS, result.st_mv.values.T, strict=True)}
+    levels = {f"st_{lead}_mv": result.st_mv.sel(lead=lead).values for lead in result.lead.values}
     return columns | levels | {"failure": result.failure.values}

@@ -9,6 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
+from paceline.ecg.dataset import standard_leads
 from paceline.ecg.leads import LEADS
 from paceline.ecg.plots.trace import titled_figure
 from paceline.ecg.summary import LABELS
@@ -24,7 +25,7 @@ def plot_leads(result: xr.Dataset) -> Figure:
     values, names = _as_numbers(result[key].values)
     runs = np.flatnonzero(result.failure.values == "")
     runs = np.sort(np.random.default_rng(0).permutation(runs)[:DRAWN_RUNS])
-    ecg = result.ecg.sel(time=slice(None, float(result.time[0]) + DRAWN_S))
+    ecg = standard_leads(result).sel(time=slice(None, float(result.time[0]) + DRAWN_S))
     mv = np.array([ecg[run].values for run in runs]).reshape(len(runs), *ecg.shape[1:])
     scale = ScalarMappable(Normalize(values.min(), values.max()), "viridis")
 
