@@ -159,3 +159,8 @@ def test_a_file_without_an_ending_is_sent_to_the_workers_too(tmp_path, monkeypat
     (tmp_path / "lv").write_text("not an input")
     case = load_case(extra_electrodes="electrodes", catheters={"tip": {"chamber": "lv"}})
     assert Files.of([case]).contents == {str(table.resolve()): b"V7,150,60,-30"}
+
+
+def test_without_a_store_no_schedule_is_recorded(monkeypatch):
+    monkeypatch.delattr("paceline.scheduling.recording._Recorder")
+    assert sweep(BEAT, {"av_node.delay_ms": [80]}).failure.values.tolist() == [""]
