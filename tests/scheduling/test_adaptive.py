@@ -4,6 +4,7 @@ import pytest
 from emulation import Emulation, processors
 from paceline.scheduling.dispatcher import Job
 from paceline.scheduling.timing import Timings
+from paceline.scheduling.work import Processor
 
 GPU, OTHER_GPU, CPU, OTHER_CPU = processors(2, 2)
 COSTS = np.random.default_rng(0).uniform(1, 100, 600)
@@ -54,6 +55,28 @@ def test_a_straggler_starts_again_once_but_only_if_it_may(restartable, starts, e
     tasks = cluster.submit([1] * 11, restartable=restartable)
     assert cluster.run() == pytest.approx(end, abs=0.1)
     assert max(sum(task is started for *_, started in cluster.started) for task in tasks) == starts
+
+
+@pytest.mark.parametrize("restartable", [True, False])
+@pytest.mark.parametrize("beside_the_gpu", [True, False])
+@pytest.mark.parametrize("ratio", [8, 50, 1000])
+@pytest.mark.parametrize(("count", "seconds"), [(19, 0.005), (50, 0.002), (9, 0.012)])
+def test_slow_cpus_do_not_delay_a_job_of_a_tenth_of_a_second(
+    count, seconds, ratio, beside_the_gpu, restartable
+):
+    cpus = [Processor(GPU.worker if beside_the_gpu else CPU.worker, "cpu", slot) for slot in range(1, 9)]
+    cluster = Emulation([GPU, *cpus], lambda processor, _: seconds * (1 if processor == GPU else ratio))
+    cluster.submit([1] * count, restartable=restartable)
+    assert cluster.run() < 1.05 * count * seconds
+
+
+@pytest.mark.parametrize(
+    ("count", "seconds", "restartable"), [(90, 0.01, True), (900, 0.02, False), (90, 1, False)]
+)
+def test_fast_cpus_are_still_found(count, seconds, restartable):
+    cluster = Emulation(processors(1, 8), lambda *_: seconds)
+    cluster.submit([1] * count, restartable=restartable)
+    assert cluster.run() < 1.11 * count * seconds / 9
 
 
 def test_a_later_job_avoids_a_thread_that_a_restarted_task_still_holds():

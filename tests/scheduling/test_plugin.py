@@ -236,6 +236,16 @@ def test_large_inputs_stay_where_they_are(client):
     assert set(client.gather(paceline.map(client, where, blocks, cost=[5] * 4))) == {("cpu", "cpu")}
 
 
+def test_an_input_that_all_tasks_share_is_weighed_whole(client, gate):
+    shared = client.submit(bytes, 10**7, workers=["cpu"])  # 0.1 s to move, but 1 ms for each task
+    shared.exception()
+    futures = paceline.map(client, gated, [shared] * 100, cost=[1] * 100)
+    wait_until(lambda: sum(bool(task.function) for task in list(custody(client).tasks.values())) == 100)
+    assert {task.home for task in custody(client).tasks.values()} == {client.workers["cpu"].address}
+    gate.set()
+    assert len(client.gather(futures)) == 100
+
+
 def test_a_task_may_wait_for_tasks_of_its_own(client):
     def parent(_):
         with worker_client() as own:
@@ -261,6 +271,11 @@ def test_fused_items_come_back_in_order(client, items_per_task, cost):
     )
     assert list(itertools.chain(*client.gather(futures))) == [round(item, -1) for item in range(5000)]
     assert len(futures) <= 715
+
+
+def test_a_job_with_too_few_items_to_fuse_is_not_timed_first(client, gate):
+    futures = paceline.map(client, gated, range(40), cost=[1] * 40, items_per_task="auto")
+    assert len(futures) == 40  # though none has finished
 
 
 def test_slow_items_are_not_fused(client):

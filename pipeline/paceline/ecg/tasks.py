@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import dask
+from dask.sizeof import sizeof
 from distributed import Future, as_completed, get_worker
 
 import paceline
@@ -28,6 +29,13 @@ FUSED_WINDOWS = 16  # the least in a task of "auto": with fewer, much of its tim
 _on_gpus: weakref.WeakKeyDictionary[Windows, dict[int, Solver]] = weakref.WeakKeyDictionary()
 _off_gpus: weakref.WeakSet[Windows] = weakref.WeakSet()  # those on which a GPU has failed
 _in_this_process: weakref.WeakValueDictionary[str, Windows] = weakref.WeakValueDictionary()
+
+
+@sizeof.register(Windows)
+def _bytes_of(windows: Windows) -> int:
+    """Dask does not look inside objects, and would count on moving this one in no time."""
+    arrays = (*vars(windows.transfer).values(), *windows.activations, windows.times_ms, windows.beats)
+    return sum(array.nbytes for array in arrays)
 
 
 class Computed(NamedTuple):

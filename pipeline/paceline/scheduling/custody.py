@@ -26,7 +26,6 @@ logger = logging.getLogger("distributed.scheduler.paceline")
 @dataclass(eq=False, slots=True)
 class Held(Task):
     terms: Terms = field(init=False)
-    use_gpu: bool = field(init=False)
 
 
 class Custody:
@@ -172,12 +171,12 @@ class Custody:
 
     def describe(self, task: Task) -> None:
         key = cast(Key, task.key)
-        home, seconds = self._dask.home(key)
+        home, share, whole = self._dask.home(key)
         task.function = task.function or key_split(key)
-        task.home, task.fetch_seconds = (home, seconds) if seconds > LARGE_INPUT_SECONDS else (None, 0.0)
+        task.home, task.fetch_seconds = (home, share) if whole > LARGE_INPUT_SECONDS else (None, 0.0)
 
     def bind(self, task: Task, processor: Processor) -> None:
-        self._dask.bind(cast(Key, task.key), processor, cast(Held, task).use_gpu)
+        self._dask.bind(cast(Key, task.key), processor, task.use_gpu)
 
     def interrupt(self, task: Task) -> None:
         self._dask.interrupt(cast(Key, task.key))

@@ -16,6 +16,7 @@ from paceline.scheduling.work import Processor, Task
 
 TURN_SECONDS = 0.02  # after which the scheduler gets to do other things
 ASK_SECONDS = 0.05  # between offers of a processor that was left idle, and between looks for late tasks
+LAST_ASK_SECONDS = 0.002  # the same once nothing waits, in a job so short that the above would show
 LATE_SECONDS = 0.1  # by which a task is late when those behind it are taken back
 
 
@@ -154,6 +155,9 @@ class Dispatcher:
             self._hungry[heapq.heappop(self._alarms)[1]] = None
         if not self._feed(now):
             return now
+        if self._lanes and not any(lane.waiting for lane in self._lanes.values()):
+            age = now - next(iter(self._lanes.values())).board.began
+            self._next_look = min(self._next_look, now + max(0.02 * age, LAST_ASK_SECONDS))
         return min(self._next_look, self._alarms[0][0] if self._alarms else inf)
 
     def _free(self, processor: Processor, task: Task, now: float) -> None:
@@ -263,7 +267,7 @@ class Dispatcher:
                 return False
             del lane.waiting[task]
         else:
-            if processor in self._queues or (task := lane.policy.straggler_for(processor)) is None:
+            if (task := lane.policy.straggler_for(processor)) is None:
                 return False
             task.restartable = False  # once
             self._workers.interrupt(task)

@@ -19,6 +19,7 @@ from distributed.metrics import monotonic
 from paceline.scheduling.work import Processor
 
 GPU = "GPU"
+LOCAL_BYTES_PER_SECOND = 5e8  # within one machine; Dask has one estimate for all links, from 1e8
 _NOWHERE = {"held-by-paceline"}
 _STIMULUS = "paceline"
 
@@ -190,24 +191,27 @@ class Steering:
         if state not in ("executing", "cancelled", "resumed"):
             self._ended(key, worker)
 
-    def home(self, key: Key) -> tuple[str | None, float]:
-        """The worker with the most of a task's inputs, and the seconds to move the task's share of them."""
+    def home(self, key: Key) -> tuple[str | None, float, float]:
+        """The worker with the most of a task's inputs, and the seconds to move its share and all."""
         shares: dict[str, float] = {}
-        for source in self._scheduler.tasks[key].dependencies:
+        sources, bandwidth = self._scheduler.tasks[key].dependencies, self._scheduler.bandwidth
+        for source in sources:
             for worker in source.who_has or ():
                 share = source.get_nbytes() / len(source.waiters or (key,))
                 shares[worker.address] = shares.get(worker.address, 0) + share
         home = max(shares, key=shares.__getitem__, default=None)
-        return home, shares[home] / self._scheduler.bandwidth if home else 0.0
+        whole = sum(source.get_nbytes() for source in sources)
+        return home, shares[home] / bandwidth if home else 0.0, whole / bandwidth
 
     def fetch_seconds(self, key: Key, address: str) -> float:
-        worker = self._scheduler.workers[address]
-        absent = (
+        worker, far = self._scheduler.workers[address], self._scheduler.bandwidth
+        near = max(far, LOCAL_BYTES_PER_SECOND)
+        return sum(
             source.get_nbytes()
+            / (near if any(each.host == worker.host for each in source.who_has or ()) else far)
             for source in self._scheduler.tasks[key].dependencies
             if source not in worker.has_what and source not in worker.needs_what
         )
-        return sum(absent) / self._scheduler.bandwidth
 
     def is_behind_plain_tasks(self, key: Key) -> bool:
         """Dask sends out the tasks in its own queue only as slots fall empty, which ours would prevent."""

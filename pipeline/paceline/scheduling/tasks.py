@@ -83,11 +83,13 @@ def map_batches(
         batches = [items[start:stop] for start, stop in itertools.pairwise(cuts)]
         return _submit(client, function, batches, np.diff(sums[cuts]).tolist(), name, options)
 
+    threads = max(sum(client.nthreads().values()), 1) if size == "auto" else 0
+    if len(items) < 2 * grain * TASKS_PER_PROCESSOR * threads:
+        size = grain  # no timing could allow more
     if size != "auto":
         return submit([*range(0, len(items), size), len(items)])
     # An item of no cost is not free.
     weights = sums + np.arange(len(sums)) * (0.01 * sums[-1] / len(sums) or 1.0)
-    threads = max(sum(client.nthreads().values()), 1)
     seconds, most = (
         max(FUSED_SECONDS, SECONDS_PER_PROCESSOR * threads),
         weights[-1] / (TASKS_PER_PROCESSOR * threads),

@@ -26,6 +26,7 @@ class Task:
     function: str  # costs are comparable within one function
     cost: float
     restartable: bool = False
+    use_gpu: bool = True
     home: str | None = None  # the worker that holds its inputs, if they are large
     fetch_seconds: float = 0.0  # its share of the time to move them
     processor: Processor | None = None

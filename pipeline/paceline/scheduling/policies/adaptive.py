@@ -8,10 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from paceline.scheduling.policies.base import Board, Policy
-from paceline.scheduling.policies.plan import NEAR_BEST, Plan, make_plan
+from paceline.scheduling.policies.plan import NEAR_BEST, SCHEDULER_SECONDS, Plan, make_plan
 from paceline.scheduling.queues import QUEUE_SECONDS
 from paceline.scheduling.timing import GROWTH
 from paceline.scheduling.work import Device, Pool, Processor, Task
+
+# A CPU's first task is feared to take this many times as long as on a GPU, up to these seconds.
+FEARED_RATIO, FEARED_SECONDS = 100, 0.25
 
 
 class Offer(NamedTuple):
@@ -71,8 +74,8 @@ class Adaptive(Policy):
         self._refused.clear()
 
     def take(self, processor: Processor) -> Task | None:
-        if len(self._by_worker) == 1 and len(self._leaders) == len(self.board.processors):
-            task: Task | None = self._largest()  # all are alike, so there is nothing to learn
+        if self._has_no_rival(processor):
+            task: Task | None = self._largest()  # a plan would only delay it
         else:
             self._update_plan(eager=False)
             task = self._choose(processor)
@@ -100,27 +103,49 @@ class Adaptive(Policy):
 
     def straggler_for(self, processor: Processor) -> Task | None:
         board, timings = self.board, self.board.timings
+        if processor in board.queues and processor.device != "gpu":
+            return None
         if self._stragglers[0] != board.now:
-            left = [
-                (queue.running_seconds_left(board.now), task)
-                for task in board.running
-                if task.restartable
-                and task.processor
-                and (queue := board.queues[task.processor]).tasks[0] is task
-            ]
-            self._stragglers = board.now, sorted(left, key=lambda each: -each[0])
-        least_gain = max(0.01 * (board.now - board.began), QUEUE_SECONDS)
+            self._stragglers = board.now, sorted(self._restartable(), key=lambda each: -each[0])
+        least_gain, queued = 0.01 * (board.now - board.began), board.queued_seconds(processor)
         for seconds_left, task in self._stragglers[1]:
-            if seconds_left < least_gain:
+            if seconds_left < least_gain + queued:
                 break
             # On the same worker, Dask would go on with the thread that is running.
-            if task.restartable and task.processor and task.processor.worker != processor.worker:
-                seconds = timings.predict(processor, task)
-                if 1.3 * seconds + least_gain + board.fetch_seconds(task, processor.worker) < seconds_left:
-                    idle = (each for each in board.processors if each not in board.queues)
-                    if seconds <= 2 * min(timings.predict(each, task) for each in idle):
-                        return task
+            if not (task.restartable and task.processor and task.processor.worker != processor.worker):
+                continue
+            seconds = timings.predict(processor, task)
+            gain = seconds_left - queued - 1.3 * seconds - least_gain
+            # A GPU relieves much slower CPUs without a pause. Among equals, a small gain is only noise.
+            relieves = processor.device == "gpu" != task.processor.device and 2 * seconds < task.predicted
+            if not relieves:
+                gain = -inf if processor in board.queues else min(gain, gain + least_gain - QUEUE_SECONDS)
+            if gain > 0 and gain > board.fetch_seconds(task, processor.worker):
+                idle = (each for each in board.processors if each not in board.queues)
+                if seconds <= 2 * min((timings.predict(each, task) for each in idle), default=inf):
+                    return task
         return None
+
+    def _restartable(self) -> Iterator[tuple[float, Task]]:
+        """The tasks that have been handed out and may start again, with the seconds until each ends."""
+        board = self.board
+        for queue in board.queues.values():
+            left = queue.running_seconds_left(board.now)
+            for place, task in enumerate(queue.tasks):
+                left += task.predicted if place and task.predicted < inf else 0.0
+                if task.restartable and task in board.running:
+                    yield left, task
+
+    def _has_no_rival(self, processor: Processor) -> bool:
+        """Whether all processors are alike, or this is the only GPU and no CPU has finished a like task."""
+        if len(self._leaders) == len(self.board.processors):
+            return len(self._by_worker) == 1
+        return (
+            self._leaders == [processor]
+            and len(self._counts) == 1
+            and self.board.timings.line(next(iter(self._counts)), "cpu") is None
+            and self._pools.keys() <= {None, processor.worker}
+        )
 
     def _largest(self) -> Task:
         tops = (pool[-1] for pools in self._pools.values() for pool in pools.values())
@@ -185,6 +210,8 @@ class Adaptive(Policy):
             top = pool[-1]
             least, backlog, most = 0.0, 0.0, self._cost_trusted(processor, pool)
             line = board.timings.line(top.function, processor.device)
+            if line is None and self._is_rash(processor, pool[0]):
+                continue
             if line is None or pool[0].cost > line.reach:  # a trial, which comes before all else
                 yield Offer(inf, inf, inf, -top.serial, pool.largest(most) or pool[0])
                 continue
@@ -204,6 +231,19 @@ class Adaptive(Policy):
                 seconds = line.seconds(task.cost)
                 is_urgent = seconds * slowness > 0.3 * (plan.end - board.now if plan else 0)
                 yield Offer(seconds * is_urgent, backlog, seconds, -task.serial, task)
+
+    def _is_rash(self, processor: Processor, task: Task) -> bool:
+        """Whether a CPU's first task might outlast a short job, with no GPU able to take it over."""
+        board, leaders = self.board, self._leaders
+        if processor.device == leaders[0].device or not task.use_gpu:
+            return False
+        if task.restartable and not leaders[0].worker == processor.worker == leaders[-1].worker:
+            return False
+        if not board.running and all(board.queues.room_at(each, board.now) == inf for each in leaders):
+            return False  # earlier jobs have the GPUs, for who knows how long
+        age = board.now - board.began
+        left = self._plan.end - board.now if self._plan else age * self._counts.total() / len(leaders)
+        return max(age, left) < min(FEARED_RATIO * board.timings.predict(leaders[0], task), FEARED_SECONDS)
 
     def _seconds_allowed(self, processor: Processor, banded: bool) -> float:
         board, plan = self.board, self._plan
@@ -257,7 +297,7 @@ class Adaptive(Policy):
         if not hosts or not (fetch := board.fetch_seconds(task, processor.worker)):
             return True
         typical = pool[len(pool) // 2]
-        rate = sum(1 / board.timings.predict(host, typical) for host in hosts)
+        rate = min(sum(1 / board.timings.predict(host, typical) for host in hosts), 1 / SCHEDULER_SECONDS)
         at_home = min(self._finish(host, task) for host in hosts) + ((len(pool) - 1) / rate if rate else 0.0)
         return self._finish(processor, task) + 2 * fetch < at_home
 

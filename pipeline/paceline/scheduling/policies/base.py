@@ -54,7 +54,7 @@ class Policy(ABC):
         return
 
     def straggler_for(self, processor: Processor) -> Task | None:
-        """When nothing waits: a running task that should start again on this idle processor."""
+        """When nothing waits: a task of another processor that should start again on this one."""
         return None
 
     def needs_until(self, processor: Processor) -> float:
