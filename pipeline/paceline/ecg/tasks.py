@@ -31,7 +31,7 @@ _off_gpus: weakref.WeakSet[Windows] = weakref.WeakSet()  # those on which a GPU 
 _in_this_process: weakref.WeakValueDictionary[str, Windows] = weakref.WeakValueDictionary()
 
 
-@sizeof.register(Windows)
+@sizeof.register(Windows)  # type: ignore[untyped-decorator]
 def _bytes_of(windows: Windows) -> int:
     """Dask does not look inside objects, and would count on moving this one in no time."""
     arrays = (*vars(windows.transfer).values(), *windows.activations, windows.times_ms, windows.beats)
