@@ -30,7 +30,8 @@ from harness import real_cluster, wait_until
 
 WORKERS = [["--nthreads", "1", "--resources", "GPU=1"], ["--nthreads", "4"], ["--nthreads", "4"]]
 WAYS = {"both": "auto", "GPU alone": "gpu", "CPUs alone": "cpu", "stock Dask": "auto"}
-RACE_SECONDS = 6  # of further rounds, for "both" and each kind that is within `CLOSE` of the better one
+# By `windows_per_task`, the seconds of further rounds for "both" and each kind within `CLOSE` of the better.
+RACE_SECONDS = {1: 6, "auto": 3}
 CLOSE = 1.3
 LEAST_SECONDS = 1  # that every way gets
 
@@ -85,6 +86,8 @@ def _turns(seconds, race_seconds):
     end = time.perf_counter() + race_seconds
     while time.perf_counter() < end:
         alone = {way: np.median(seconds[way]) for way in ways if way.endswith("alone")}
+        if CLOSE * max(seconds["both"]) < min(alone.values()):
+            return  # the race is decided
         racing = {"both", *(way for way in alone if alone[way] < CLOSE * min(alone.values()))}
         ways.reverse()
         yield from [way for way in ways if way in racing or sum(seconds[way]) < LEAST_SECONDS]
@@ -103,7 +106,7 @@ def _compare(work, jobs, rewind, windows, per_task, race_seconds, seconds_by_siz
                 seconds_by_size[dipoles.bit_length()][result.device].append((dipoles, result.seconds))
     ours, *others = (Timing(way, np.median(own)) for way, own in seconds.items())
     error = max(rms_error(answer, answers["both"]) for answer in answers.values())
-    work += f", GPU and CPU workers, `windows_per_task` {per_task}, {len(seconds['both'])} rounds"
+    work += f", GPU and CPU workers, `windows_per_task` {per_task}, rounds: {len(seconds['both'])}"
     return Result(work, ours, others, 1 / 1.05, Agreement("relative RMS", error, 1e-4))
 
 
@@ -120,10 +123,10 @@ def measure(quick):
             for each in jobs.values():
                 each.share(windows)
             rewind = {way: _rewinder(cluster.client) for way, cluster in clusters.items()}
-            for per_task in (1, "auto"):
+            for per_task, race_seconds in RACE_SECONDS.items():
                 work = f"{case.windows} windows of `svt` at {spacing_mm} mm"
                 yield _compare(
-                    work, jobs, rewind, windows, per_task, 1 if quick else RACE_SECONDS, seconds_by_size
+                    work, jobs, rewind, windows, per_task, 1 if quick else race_seconds, seconds_by_size
                 )
     for bits, samples in sorted(seconds_by_size.items()):
         if bits >= 12:
