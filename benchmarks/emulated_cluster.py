@@ -37,14 +37,18 @@ class Load:
     def lasting(cls, bound_s, costs, cpus, gpus, ratio, half_rate_cost, noise, seed):
         """Scaled so that its lower bound is `bound_s`."""
         luck = np.random.default_rng(seed).lognormal(0, noise, len(costs))
-        seconds = {"gpu": (costs + half_rate_cost) * luck / ratio, "cpu": costs * luck}
+        best = ratio * (
+            1 + half_rate_cost / costs.mean()
+        )  # so that `ratio` holds for a task of the mean cost
+        seconds = {"gpu": (costs + half_rate_cost) * luck / best, "cpu": costs * luck}
         kinds = [
             Kind(seconds[device], np.ones(count), np.zeros(count), np.ones(count))
             for device, count in [("gpu", gpus), ("cpu", cpus)]
         ]
         scale = bound_s / horizon(*kinds, guess=1, tolerance=1e-4)[0]
         scaled = {device: (scale * own).tolist() for device, own in seconds.items()}
-        return cls(costs, scaled, {"gpu": ratio / scale, "cpu": 1 / scale})
+        on_largest = best / (1 + half_rate_cost / costs.max())
+        return cls(costs, scaled, {"gpu": on_largest / scale, "cpu": 1 / scale})
 
 
 class _Truth:

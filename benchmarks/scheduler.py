@@ -54,7 +54,9 @@ def main():
     parser.add_argument(
         "--cpus", nargs="+", type=int, default=[10, 20, 30], help="of the 40; the rest are GPUs"
     )
-    parser.add_argument("--ratios", nargs="+", type=float, default=[5, 50, 500], help="GPU over CPU, at best")
+    parser.add_argument(
+        "--ratios", nargs="+", type=float, default=[5, 50, 500], help="GPU over CPU, at the mean cost"
+    )
     parser.add_argument("--ways", nargs="+", default=WAYS, choices=WAYS)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=10, help="the lower bound")
@@ -64,8 +66,8 @@ def main():
     parser.add_argument(
         "--half-rate",
         type=float,
-        default=0.1,
-        help="the cost, over the mean, at which a GPU has half its rate",
+        default=26,
+        help="the cost, over the mean, at which a GPU has half its best rate; measured by speed.py svt-mixed",
     )
     parser.add_argument("--slow-gpu", action="store_true", help="slow one GPU 10 times, half way through")
     parser.add_argument("--no-restarts", action="store_true", help="do not annotate tasks as restartable")
