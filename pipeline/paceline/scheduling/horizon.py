@@ -20,11 +20,16 @@ class Kind(NamedTuple):
     margin: Floats  # a task fits if this multiple of its time does
 
 
-def horizon(first: Kind, second: Kind | None, guess: float, tolerance: float) -> tuple[float, Floats]:
-    """That time, and the part of each task that falls to the `second` kind: those that lose least by it."""
+def horizon(
+    first: Kind, second: Kind | None, guess: float, tolerance: float, doubt: float = 0.0
+) -> tuple[float, Floats]:
+    """That time, and the part of each task that falls to the `second` kind: those that lose least by it.
+
+    With `doubt`, a loss counts as if times the task's time to that power, so that short tasks go first.
+    """
     by_time = np.argsort(first.seconds, kind="stable")
     rising, none = first.seconds[by_time], np.zeros(len(by_time))
-    hand_over = _filler(second, first.seconds) if second else lambda _: none
+    hand_over = _filler(second, first.seconds ** (1 - doubt)) if second else lambda _: none
 
     def fits(time: float) -> bool:
         sums = _sums(rising * (1 - hand_over(time)[by_time]))

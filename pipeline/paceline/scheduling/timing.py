@@ -23,6 +23,7 @@ class Line:
         self._memory = memory
         self.fixed = self.per_cost = 0.0
         self.largest = 0.0  # the largest cost that it is known to hold for
+        self.least = 0.0  # the least cost that is like those of its samples
         self.beyond = 0.0  # seconds per cost past that, where the fixed part is not trusted to stay fixed
         self.reach = 0.0  # the largest cost that it says anything about
         self._sums = (0.0, 0.0, 0.0, 0.0, 0.0)
@@ -60,7 +61,8 @@ class Line:
             self.fixed, self.per_cost = 0.0, sizes / size_size
         else:
             self.fixed, self.per_cost = fixed / determinant, per_cost / determinant
-        self.largest = max(self.largest, cost)
+        self.largest, mean = max(self.largest, cost), one_size / one_one
+        self.least = 0.8 * mean - 2 * sqrt(max(size_size / one_one - mean * mean, 0.0))
         self.beyond = self.per_cost + (self.fixed / self.largest if self.largest else 0.0)
         self.reach = inf if self.beyond * self.largest > NOISE_SECONDS else GROWTH * self.largest
 
@@ -127,7 +129,8 @@ class Timings:
             line = self._lines[task.function, processor.device] = Line()
         if (record := self._records.get(processor[:2])) is None:
             record = self._records[processor[:2]] = _Record()
-        if predicted == inf or task.cost > 2 * line.largest:  # this says more of the line than of the worker
+        # A cost unlike the others says more of the line than of the worker.
+        if predicted == inf or not line.least <= task.cost <= 2 * line.largest:
             self.surprises += 1
             line.add(task.cost, seconds / record.slowness)
             record.recent.append((line, task.cost, seconds))

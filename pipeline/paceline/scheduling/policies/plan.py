@@ -12,6 +12,8 @@ from paceline.scheduling.timing import SHORTEST, Line
 from paceline.scheduling.work import Device, Processor
 
 NEAR_BEST = 0.85  # of the best speed: such a processor need not leave tasks to others
+# A GPU that has run only large tasks has not shown its fixed time, so in doubt the CPUs get the small ones.
+DOUBT = 0.04
 SCHEDULER_SECONDS = 0.002  # what Dask spends on a task
 
 
@@ -65,7 +67,7 @@ def make_plan(board: Board, costs: Mapping[str, Floats], guess: float) -> Plan:
         for device, own in by_device.items()
     )
     guess = guess or first.seconds.sum() / (1 / first.slowness).sum()
-    length, handed_over = horizon(first, second[0] if second else None, guess, tolerance=0.01)
+    length, handed_over = horizon(first, second[0] if second else None, guess, 0.01, DOUBT)
 
     tiny_seconds = SCHEDULER_SECONDS * len(board.processors)
     plan = Plan(board.now, board.now + length, {}, {}, caution, tiny_seconds, {})
