@@ -34,7 +34,7 @@ def features_of(store, export, formats):
 def draw(view, store):
     picture = paceline.plot(paceline.open(store), view)
     if view == "animation":
-        picture.save("picture.gif", writer="pillow")
+        picture.save_gif(Path("picture.gif"))
     else:
         picture.savefig("picture.png")
 

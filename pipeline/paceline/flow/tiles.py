@@ -13,10 +13,10 @@ import numpy as np
 from paceline.flow.clock import Block, Clock
 from paceline.flow.schemes.sampling import Records
 from paceline.flow.schemes.sides import HALO, KIND, PERIODIC
-from paceline.flow.schemes.stepper import Physics, Stepper, array_module
+from paceline.flow.schemes.stepper import Physics, Stepper
 from paceline.flow.tiling import Index
 from paceline.runtime.arrays import Array
-from paceline.runtime.devices import on_gpu, to_host
+from paceline.runtime.devices import array_module, on_device_of, on_gpu, to_host
 
 Rim = dict[Index, Array]
 
@@ -28,16 +28,8 @@ class Tile:
     records: Records = dataclasses.field(default_factory=dict)  # of that block
 
 
-def _on(gpu: int | None) -> contextlib.AbstractContextManager[Any]:
-    return contextlib.nullcontext(np) if gpu is None else on_gpu(gpu)
-
-
-def _device_of(array: Any) -> int | None:
-    return None if isinstance(array, np.ndarray) else int(array.device.id)
-
-
 def place(frame: Array, gpu: int | None) -> Array:
-    with _on(gpu) as xp:
+    with contextlib.nullcontext(np) if gpu is None else on_gpu(gpu) as xp:
         placed: Array = xp.array(frame, order="C")
     return placed
 
@@ -45,18 +37,18 @@ def place(frame: Array, gpu: int | None) -> Array:
 def values_of(piece: Array | Tile) -> Array:
     """A frame's values or a tile's state, on the host."""
     values = piece.state if isinstance(piece, Tile) else piece
-    with _on(_device_of(values)):
+    with on_device_of(values):
         return to_host(values)
 
 
 def from_frame(frame: Array, physics: Physics) -> Tile:
-    with _on(_device_of(frame)) as xp:
+    with on_device_of(frame) as xp:
         state = xp.stack(physics.method.state_of(frame, physics.gamma))
         return Tile(state, _rate_of(state, physics))
 
 
 def to_frame(tile: Tile, physics: Physics) -> Array:
-    with _on(_device_of(tile.state)) as xp:
+    with on_device_of(tile.state) as xp:
         frame: Array = xp.stack(physics.method.frame_of(tile.state, physics.gamma))
     return frame
 
@@ -68,13 +60,13 @@ def _rate_of(state: Array, physics: Physics) -> float:
 def cut_rim(tile: Tile, directions: list[Index], width: int) -> Rim:
     """The strips that the neighbours in these directions need."""
     edges = {-1: slice(width), 0: slice(None), 1: slice(-width, None)}
-    with _on(_device_of(tile.state)):
+    with on_device_of(tile.state):
         return {(dj, di): to_host(tile.state[:, edges[dj], edges[di]]).copy() for dj, di in directions}
 
 
 def advance(tile: Tile, rims: dict[Index, Rim], physics: Physics, block: Block, steps: range) -> Tile:
     """Take these `steps` of a block, with halos from the `rims` of the neighbours in each direction."""
-    with _on(_device_of(tile.state)):
+    with on_device_of(tile.state):
         state, sides, core = _with_margins(tile.state, rims, physics)
         peak_rate, records = Stepper(physics, state, sides, core).take(block, steps)
     if steps.start:
@@ -83,7 +75,7 @@ def advance(tile: Tile, rims: dict[Index, Rim], physics: Physics, block: Block, 
 
 
 def record(tile: Tile, rims: dict[Index, Rim], physics: Physics) -> Array:
-    with _on(_device_of(tile.state)):
+    with on_device_of(tile.state):
         return Stepper(physics, *_with_margins(tile.state, rims, physics)).record()
 
 
@@ -97,7 +89,7 @@ def advance_alone(
     tile = piece if isinstance(piece, Tile) else from_frame(piece, physics)
     clock = clock if isinstance(clock, Clock) else clock(tile.peak_rate)
     records: Records = {}
-    with _on(_device_of(tile.state)) as xp:
+    with on_device_of(tile.state) as xp:
         state, sides, core = _with_margins(tile.state, {}, physics)
         stepper, before = Stepper(physics, state, sides, core), xp.empty_like(state)
         deadline = time.perf_counter() + seconds
@@ -140,11 +132,11 @@ def _with_margins(
 
 def worst_cell(tile: Tile, physics: Physics) -> tuple[float, int, int]:
     """The highest step rate, its row and its column, by halving the tile."""
-    with _on(_device_of(tile.state)):
+    with on_device_of(tile.state) as xp:
         state, corner = tile.state, [0, 0]
         for axis in (1, 2):
             while state.shape[axis] > 1:
-                first, second = array_module(state).array_split(state, 2, axis)
+                first, second = xp.array_split(state, 2, axis)
                 later = _rate_of(second.copy(), physics) > _rate_of(first.copy(), physics)
                 state = second if later else first
                 corner[axis - 1] += first.shape[axis] * later

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib
 import socket
 import threading
 from collections import Counter
@@ -58,9 +59,19 @@ def find_gpus(most: int | None = None) -> Gpus:
     return Gpus(names, problem, memory_bytes)
 
 
+def array_module(array: Any) -> Any:
+    """NumPy or CuPy."""
+    return np if isinstance(array, np.ndarray) else importlib.import_module("cupy")
+
+
 def to_host(array: Any) -> Array:
     """A NumPy array as it is, or a CuPy array copied from its GPU."""
     return np.asarray(array.get() if hasattr(array, "get") else array)
+
+
+def on_device_of(array: Any) -> contextlib.AbstractContextManager[Any]:
+    """As `on_gpu` for a CuPy array. For any other it yields NumPy."""
+    return contextlib.nullcontext(np) if array_module(array) is np else on_gpu(int(array.device.id))
 
 
 def _gist(error: Exception) -> str:

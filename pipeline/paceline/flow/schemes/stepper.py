@@ -26,7 +26,7 @@ from paceline.flow.schemes.sides import (
     with_profiles,
 )
 from paceline.runtime.arrays import Array
-from paceline.runtime.devices import to_host
+from paceline.runtime.devices import array_module, to_host
 
 # Each has the same constants, `state_of` and `frame_of`.
 SCHEMES: dict[str, ModuleType] = {"finite-volume": finite_volume, "central": central}
@@ -84,14 +84,6 @@ class Physics:
     @property
     def method(self) -> ModuleType:
         return SCHEMES[self.scheme]
-
-
-def array_module(array: Array) -> Any:
-    if isinstance(array, np.ndarray):
-        return np
-    import cupy
-
-    return cupy
 
 
 class Stepper:
