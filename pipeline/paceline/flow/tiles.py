@@ -6,7 +6,6 @@ import time
 import timeit
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
