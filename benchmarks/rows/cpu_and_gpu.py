@@ -11,7 +11,7 @@ def measure(quick):
     require_gpu()
     for cells, steps in [(64, 64)] if quick else STEPS.items():
         box = Box("central", "float64", cells, steps)
-        alone, expected = time_box(box, "cpu", "CPU alone")
+        alone, expected = time_box(box, "cpu", "CPU alone", frames=1)
         ours, frame = time_box(box, "gpu", "CPU + GPU")
         yield Result(
             f"{box}, {steps:,} steps, CPU + GPU", ours, [alone], None, box.agreement(frame, expected)

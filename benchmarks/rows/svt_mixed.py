@@ -31,7 +31,7 @@ from harness import real_cluster, wait_until
 WORKERS = [["--nthreads", "1", "--resources", "GPU=1"], ["--nthreads", "4"], ["--nthreads", "4"]]
 WAYS = {"both": "auto", "GPU alone": "gpu", "CPUs alone": "cpu", "stock Dask": "auto"}
 # By `windows_per_task`, the seconds of further rounds for "both" and each kind within `CLOSE` of the better.
-RACE_SECONDS = {1: 6, "auto": 3}
+RACE_SECONDS = {1: 6, "auto": 6}
 CLOSE = 1.3
 LEAST_SECONDS = 1  # that every way gets
 

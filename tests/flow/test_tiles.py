@@ -43,8 +43,9 @@ def test_the_smallest_tiles_give_the_same_bits(scheme):
 
 
 @pytest.mark.parametrize("precision", ["float64", "float32"])
-def test_a_wide_grid_swept_in_strips_has_the_bits_of_narrow_tiles(precision):
-    case = stirred("central", "walls", cells=(2001, 9), end_time=0.002, precision=precision)
+@pytest.mark.parametrize("kinds", ["walls", "periodic"])
+def test_a_wide_grid_swept_in_strips_has_the_bits_of_narrow_tiles(kinds, precision):
+    case = stirred("central", kinds, cells=(2001, 9), end_time=0.002, precision=precision)
     xr.testing.assert_equal(*(simulate(load_case(case, tiles=(count, 1)), device="cpu") for count in (1, 7)))
 
 

@@ -4,10 +4,11 @@ A `formula` is a plain function of scalars and array elements. Numba compiles it
 that calls it, and CuPy into each `gpu_kernel`; only the loops around it differ. Each compiler gets a copy
 of the function in which the names of other formulas, and of `math`'s functions, mean its own versions.
 
-A kernel's `constants` replace the module-level names that it and its formulas use. So `if SOLIDS:` costs
-nothing where it is false, and one loop can be compiled around different formulas.
+A kernel's `constants` replace the module-level and built-in names that it and its formulas use. So
+`if SOLIDS:` costs nothing where it is false, and one loop can be compiled around different formulas.
 """
 
+import builtins
 import contextlib
 import functools
 import hashlib
@@ -122,7 +123,8 @@ class _WithoutAliasing(Compiler):  # type: ignore[misc]
 
 
 def _globals_used(function: Callable[..., Any], bindings: Bindings) -> dict[str, Any]:
-    names = function.__globals__ | {name: value for name, value in bindings if name in function.__globals__}
+    known = function.__globals__.keys() | vars(builtins).keys()
+    names = function.__globals__ | {name: value for name, value in bindings if name in known}
     return {name: names[name] for name in function.__code__.co_names if name in names}
 
 

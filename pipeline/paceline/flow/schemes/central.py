@@ -17,6 +17,7 @@ PRIMITIVES = 4
 WATCH_STEPS = 64  # between checks of stability
 WORK = 1  # of a step, relative to the other scheme's
 ARRAYS = 24  # that a run holds at once
+FARTHEST = 64  # that a loop reads before the array
 D, P = 0, 3
 
 Weights = tuple[float, ...]
@@ -101,6 +102,19 @@ def wall_node(near: Four, far: Four, sides: Array, side: int) -> Four:
     if sides[side, SOUND] > 0.0:
         d = sides[side, SOUND] / p
     return d, u, v, p
+
+
+@formula
+def is_wall(sides: Array, side: int) -> Any:
+    return (sides[side, KIND] != HALO) & (sides[side, KIND] != PERIODIC)
+
+
+@formula
+def stored_at(index: int, count: int, periodic: bool) -> int:
+    """Where to read a row or column that may lie beyond the array."""
+    if periodic:  # CUDA's remainder would keep the sign of a negative index
+        index = 1 + (index - 1 + FARTHEST * (count - 2)) % (count - 2)
+    return 0 if index < 0 else index if index < count else count - 1
 
 
 @formula

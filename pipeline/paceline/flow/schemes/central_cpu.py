@@ -1,18 +1,33 @@
-"""The central scheme's loops on a CPU."""
+"""The central scheme's loops on a CPU.
+
+It marches up a strip of columns and takes many steps as it goes, each a row behind the last, in rings of
+three rows that stay in the core's cache. A ring's row is cut into as many pieces as a vector has lanes, and
+these are interleaved: a node's neighbours are then whole, aligned vectors away.
+"""
 
 from typing import Any
 
 import numpy as np
 
-from paceline.flow.schemes.central import Weights, fill_node, next_node, weights_of
+from paceline.flow.schemes.central import (
+    Weights,
+    fill_node,
+    is_wall,
+    next_node,
+    stored_at,
+    wall_node,
+    weights_of,
+)
 from paceline.flow.schemes.cpu import compiled
 from paceline.flow.schemes.fields import Buffers, U, V, four_at, set_four
 from paceline.flow.schemes.sides import KIND, PERIODIC
 from paceline.runtime.arrays import Array
 from paceline.runtime.kernels import formula
 
-SWEEP_STEPS = 16
-STRIP_BYTES = 2560  # of one field's row, so that a sweep's rows stay in the core's own cache
+PASS_STEPS = 22
+STRIP_BYTES = 2600  # of one field's row, at most
+VECTOR_BYTES = 64
+LANES = 0  # a kernel's constant
 
 
 def fill(buffers: Buffers) -> None:
@@ -21,72 +36,125 @@ def fill(buffers: Buffers) -> None:
 
 def run(buffers: Buffers, steps: int, taken: int) -> None:
     w, spare, _, _, sides, dt, constants = buffers
-    # A periodic side needs the opposite one first.
-    most = 1 if sides[2, KIND] == PERIODIC else SWEEP_STEPS
-    strips = 1 if most == 1 or sides[0, KIND] == PERIODIC else max(w.shape[2] * w.itemsize // STRIP_BYTES, 1)
-    compiled(_run, w, fuse=True)(w, spare, sides, steps, most, strips, dt[0], weights_of(constants))
-    if steps % 2:
-        w[...] = spare
+    lanes, columns = VECTOR_BYTES // w.itemsize, w.shape[2] - 2
+    strips = -(-columns * w.itemsize // STRIP_BYTES)
+    vectors = (columns // strips + 2 * PASS_STEPS) // lanes + 4 | 1  # odd, or rows would evict each other
+    even, odd = _aligned((2, 4, 3 * (PASS_STEPS // 2 + 1) | 1, vectors * lanes), w.dtype)
+    kernel = compiled(_take_steps, w, fuse=True, LANES=lanes)
+    for first in range(0, steps, PASS_STEPS):
+        kernel(
+            w, spare, even, odd, sides, min(steps - first, PASS_STEPS), strips, dt[0], weights_of(constants)
+        )
+        w, spare = spare, w
+    if w is not buffers.w:
+        spare[...] = w
+    fill(buffers)
 
 
-@formula
-def _fill_side(w: Array, sides: Array, axis: int, end: int, first: int, stop: int) -> None:
-    for line in range(first, stop):
-        fill_node(w, line, w.shape[2 - axis], sides, axis, end)
+def _aligned(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    size = int(np.prod(shape))
+    room = np.ones(size + VECTOR_BYTES // dtype.itemsize, dtype)
+    return room[-room.ctypes.data % VECTOR_BYTES // dtype.itemsize :][:size].reshape(shape)
 
 
 def _fill_nodes(w: Array, sides: Array) -> None:
     for axis in range(2):
         for end in range(2):
-            _fill_side(w, sides, axis, end, 0, w.shape[1 + axis])
+            for line in range(w.shape[1 + axis]):
+                fill_node(w, line, w.shape[2 - axis], sides, axis, end)
 
 
 @formula
-def _twist(w: Array, field: int, j: int, i: int) -> Any:
-    return (w[field, j + 1, i + 1] - w[field, j - 1, i + 1]) - (
-        w[field, j + 1, i - 1] - w[field, j - 1, i - 1]
-    )
+def _slot(step: int, j: int) -> int:
+    """Of row j after so many steps, in the ring for even steps or for odd ones."""
+    return int(np.uint32(3 * (step >> 1) + (j + 3 * PASS_STEPS) % 3))  # unsigned, or no loop would vectorise
 
 
 @formula
-def _node_row(w: Array, out: Array, j: int, left: int, right: int, dt: float, weights: Weights) -> None:
-    start = int(np.uint32(left - 1))  # an index that might be negative keeps a loop from vectorising
-    for offset in range(right - left):
-        i = start + offset + 1
-        twists = _twist(w, U, j, i), _twist(w, V, j, i)
-        west, east = four_at(w, j, i - 1), four_at(w, j, i + 1)
-        south, north = four_at(w, j - 1, i), four_at(w, j + 1, i)
-        set_four(out, j, i, next_node(four_at(w, j, i), west, east, south, north, twists, dt, weights))
+def _twist(ring: Array, field: int, south: int, north: int, i: int) -> Any:
+    east = ring[field, north, i + LANES] - ring[field, south, i + LANES]
+    return east - (ring[field, north, i - LANES] - ring[field, south, i - LANES])
 
 
 @formula
-def _fill_around(out: Array, sides: Array, j: int, left: int, right: int) -> None:
-    """The ends of row j, and the bottom or top row once the rows that it needs are there."""
-    _, rows, columns = out.shape
-    if left == 1:
-        fill_node(out, j, columns, sides, 0, 0)
-        left = 0
-    if right == columns - 1:
-        fill_node(out, j, columns, sides, 0, 1)
-        right = columns
-    for end in range(2):
-        if j == (rows - 2 if end or sides[2, KIND] == PERIODIC else 2):
-            _fill_side(out, sides, 1, end, left, right)
+def _next_row(ring: Array, out: Array, step: int, j: int, piece: int, dt: float, weights: Weights) -> None:
+    south, here, north, to = _slot(step, j - 1), _slot(step, j), _slot(step, j + 1), _slot(step + 1, j)
+    for offset in range(piece * LANES):
+        i = offset + LANES
+        twists = _twist(ring, U, south, north, i), _twist(ring, V, south, north, i)
+        west, east = four_at(ring, here, i - LANES), four_at(ring, here, i + LANES)
+        below, above = four_at(ring, south, i), four_at(ring, north, i)
+        set_four(out, to, i, next_node(four_at(ring, here, i), west, east, below, above, twists, dt, weights))
 
 
-def _run(
-    w: Array, spare: Array, sides: Array, steps: int, most: int, strips: int, dt: float, weights: Weights
+@formula
+def _wall_row(ring: Array, step: int, j: int, inward: int, piece: int, sides: Array, side: int) -> None:
+    wall, near, far = _slot(step, j), _slot(step, j + inward), _slot(step, j + 2 * inward)
+    for i in range((piece + 2) * LANES):
+        set_four(ring, wall, i, wall_node(four_at(ring, near, i), four_at(ring, far, i), sides, side))
+
+
+@formula
+def _close_row(ring: Array, slot: int, piece: int, walls: Array, sides: Array) -> None:
+    """Its walls, and beside each piece the nodes of the next ones."""
+    for side in range(2):
+        if walls[side, 0]:
+            near, far = four_at(ring, slot, walls[side, 1]), four_at(ring, slot, walls[side, 2])
+            set_four(ring, slot, walls[side, 0], wall_node(near, far, sides, side))
+    last = int(np.uint32(piece * LANES - 1))
+    for field in range(4):
+        for lane in range(LANES):
+            ring[field, slot, lane] = ring[field, slot, last + lane]
+            ring[field, slot, last + LANES + 1 + lane] = ring[field, slot, LANES + 1 + lane]
+
+
+def _take_steps(
+    w: Array,
+    out: Array,
+    even: Array,
+    odd: Array,
+    sides: Array,
+    steps: int,
+    strips: int,
+    dt: float,
+    weights: Weights,
 ) -> None:
-    """Several steps in one sweep up a strip, each two rows and a column behind the last."""
-    rows, columns = w.shape[1] - 2, w.shape[2] - 2
-    for first in range(0, steps, most):
-        depth = min(most, steps - first)
-        for strip in range(strips):
-            for front in range(rows + 2 * (depth - 1)):
-                for lag in range(max((front - rows + 2) // 2, 0), min(front // 2 + 1, depth)):
-                    j = 1 + front - 2 * lag
-                    left = 1 + (columns * strip // strips - lag if strip else 0)
-                    right = 1 + (columns * (strip + 1) // strips - lag if strip < strips - 1 else columns)
-                    source, out = (spare, w) if (first + lag) % 2 else (w, spare)
-                    _node_row(source, out, j, left, right, dt, weights)
-                    _fill_around(out, sides, j, left, right)
+    _, rows, columns = w.shape
+    wraps_x, wraps_y = sides[0, KIND] == PERIODIC, sides[2, KIND] == PERIODIC
+    for strip in range(strips):
+        left, right = 1 + (columns - 2) * strip // strips, 1 + (columns - 2) * (strip + 1) // strips
+        start, stop = left - steps, right + steps  # each step spoils one more column at each side
+        if not wraps_x:
+            start, stop = max(start, 0), min(stop, columns)
+        piece = -((start - stop) // LANES)
+        places, sources = np.empty(piece * LANES, np.uint32), np.empty(piece * LANES, np.uint32)
+        for n in range(piece * LANES):
+            places[n], sources[n] = (
+                (n % piece + 1) * LANES + n // piece,
+                stored_at(start + n, columns, wraps_x),
+            )
+        walls = np.zeros((2, 3), np.uint32)  # the places of each, and of the next two nodes
+        for n in range(3):
+            walls[0, n] = places[n] * (is_wall(sides, 0) & (start == 0))
+            walls[1, n] = places[stop - start - 1 - n] * (is_wall(sides, 1) & (stop == columns))
+
+        for front in range(1 - steps if wraps_y else 0, rows - 1 + steps):
+            slot, row = _slot(0, front), int(np.uint32(stored_at(front, rows, wraps_y)))
+            for n in range(stop - start):
+                set_four(even, slot, places[n], four_at(w, row, sources[n]))
+            for step in range(steps):
+                j, ring, later = front - 1 - step, odd if step % 2 else even, even if step % 2 else odd
+                _close_row(ring, _slot(step, j + 1), piece, walls, sides)
+                if j < (2 - steps + step if wraps_y else 1):
+                    break
+                if j == 1 and is_wall(sides, 2):
+                    _wall_row(ring, step, 0, 1, piece, sides, 2)
+                if j == rows - 2 and is_wall(sides, 3):
+                    _wall_row(ring, step, rows - 1, -1, piece, sides, 3)
+                if wraps_y or j < rows - 1:
+                    _next_row(ring, later, step, j, piece, dt, weights)
+            if front > steps:
+                ring, slot = odd if steps % 2 else even, _slot(steps, front - steps)
+                row = int(np.uint32(front - steps))
+                for n in range(left - start, right - start):
+                    set_four(out, row, sources[np.uint32(n)], four_at(ring, slot, places[np.uint32(n)]))

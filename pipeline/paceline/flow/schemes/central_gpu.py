@@ -10,7 +10,15 @@ from typing import Any
 
 from cupyx import jit
 
-from paceline.flow.schemes.central import Weights, fill_node, next_node, wall_node, weights_of
+from paceline.flow.schemes.central import (
+    Weights,
+    fill_node,
+    is_wall,
+    next_node,
+    stored_at,
+    wall_node,
+    weights_of,
+)
 from paceline.flow.schemes.fields import Buffers, Four, U, V, four_at, set_four
 from paceline.flow.schemes.gpu import (
     ALL_LANES,
@@ -23,7 +31,7 @@ from paceline.flow.schemes.gpu import (
     int32,
     second_stream,
 )
-from paceline.flow.schemes.sides import HALO, KIND, PERIODIC
+from paceline.flow.schemes.sides import KIND, PERIODIC
 from paceline.runtime.arrays import Array
 from paceline.runtime.kernels import formula, gpu_kernel
 
@@ -77,25 +85,12 @@ def _fill_nodes(w: Array, sides: Array, axis: int, lines: int, length: int) -> N
 
 
 @formula
-def _is_wall(sides: Array, side: int) -> Any:
-    return (sides[side, KIND] != HALO) & (sides[side, KIND] != PERIODIC)
-
-
-@formula
 def _walls_of(sides: Array, start: int, rows: int, columns: int) -> Walls:
     """For the strip whose first lane is at column `start`."""
-    left, right = _is_wall(sides, 0) & (start <= 0), _is_wall(sides, 1) & (start + WARP >= columns)
+    left, right = is_wall(sides, 0) & (start <= 0), is_wall(sides, 1) & (start + WARP >= columns)
     column, never = start + int32(jit.threadIdx.x), rows + PASS_STEPS
-    first, last = int32(1) if _is_wall(sides, 2) else never, rows - 2 if _is_wall(sides, 3) else never
+    first, last = int32(1) if is_wall(sides, 2) else never, rows - 2 if is_wall(sides, 3) else never
     return left | right, int32(left & (column == 0)) - int32(right & (column == columns - 1)), first, last
-
-
-@formula
-def _stored_at(index: int, count: int, periodic: bool) -> int:
-    """Where to read a row or column that may lie beyond the array."""
-    if periodic:
-        index = 1 + (index - 1 + PASS_STEPS * (count - 2)) % (count - 2)
-    return 0 if index < 0 else index if index < count else count - 1
 
 
 @formula
@@ -166,7 +161,7 @@ def _take_steps(
     first = bottom - PASS_STEPS
     i, row = column, first
     if not INTERIOR:
-        i, row = _stored_at(i, columns, sides[0, KIND] == PERIODIC), _stored_at(row, rows, wraps)
+        i, row = stored_at(i, columns, sides[0, KIND] == PERIODIC), stored_at(row, rows, wraps)
     writes = (lane >= PASS_STEPS) & (lane < WARP - PASS_STEPS) & (column < columns - 1)
     ahead = four_at(w, row, i)
     south0, here0, south1, here1 = ahead, ahead, ahead, ahead  # only the type matters

@@ -40,7 +40,8 @@ def run(buffers: Buffers, steps: int, taken: int, **switches: Any) -> None:
     # Longer marches repeat fewer faces, but occupy less of the GPU, and scatter its reads.
     march = min(max(blocks(rows * row_blocks, RESIDENT_BLOCKS), 2), LONGEST_MARCH)
     march = max(march, blocks(rows, 2**16 - 1))  # CUDA's limit
-    kernel = gpu_kernel(stage_of, **switches)[(row_blocks, blocks(rows, march)), THREADS]
+    plain = {"min": _lesser, "max": _greater} if w.dtype == np.float64 and not gathers else {}
+    kernel = gpu_kernel(stage_of, **switches, **plain)[(row_blocks, blocks(rows, march)), THREADS]
     extent = int32(rows), int32(columns), int32(march)
     for _ in range(steps):
         for stage, weight in enumerate(np.array(STAGE_WEIGHTS, w.dtype)):
@@ -61,6 +62,21 @@ def sample(
         (blocks(int(core[3] - core[2])), SAMPLING_ROWS), THREADS
     ]
     kernel(buffers.w, record, rounders, buffers.sides, heights, *core, *buffers.constants)
+
+
+@formula
+def _lesser(first: float, second: float) -> float:
+    """CUDA's own takes twice the instructions in float64, to pass over NaN. A literal `second` is float32."""
+    if second < first:
+        first = second
+    return first
+
+
+@formula
+def _greater(first: float, second: float) -> float:
+    if second > first:
+        first = second
+    return first
 
 
 @formula
