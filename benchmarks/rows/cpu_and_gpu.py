@@ -4,7 +4,7 @@ from comparison import Result, require_gpu
 from contenders.box import Box
 from contenders.our_flow import time_box
 
-STEPS = {64: 32768, 256: 8192, 1024: 2048, 4096: 256}  # by cells
+STEPS = {64: 32768, 256: 8192, 1024: 2048}  # by cells
 
 
 def measure(quick):

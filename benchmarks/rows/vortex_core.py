@@ -1,6 +1,6 @@
 """`finite-volume` on one core, against PyClaw: the time to the same error on the vortex.
 
-Each of PyClaw's solvers gets the grid on which its error is ours, to within a few percent.
+Each of PyClaw's solvers gets the grid on which its error is ours, to within a few percent. It has no float32.
 """
 
 import numpy as np
@@ -36,17 +36,23 @@ def to_same_error(name, case, goal):
     return Timing(f"{name} at {cells}^2,", min(seconds, with_pyclaw.solve(name, case, cells)[0])), excess
 
 
+def with_paceline(case):
+    (first, _), (second, layer) = time_layers(case, "cpu"), time_layers(case, "cpu")
+    timing = Timing("paceline", min(first.seconds, second.seconds), first.startup_seconds)
+    return timing, error_of(case, layer.density.values)
+
+
 def measure(quick):
     with on_cores(1):
         for cells in [96] if quick else [256, 512]:
             case = load_case("vortex", cells=(cells, cells), frames=2, tiles=(1, 1))
-            (first, _), (second, layer) = time_layers(case, "cpu"), time_layers(case, "cpu")
-            ours = Timing("paceline", min(first.seconds, second.seconds), first.startup_seconds)
-            goal = error_of(case, layer.density.values)
+            ours, goal = with_paceline(case)
             peers, excesses = zip(
                 *(to_same_error(name, case, goal) for name in with_pyclaw.SOLVERS), strict=True
             )
             agreement = Agreement("errors differ by", max(abs(excess - 1) for excess in excesses), CLOSE)
-            yield Result(
-                f"The vortex to an error of {goal:.1e}, our {cells}^2, one core", ours, peers, 3, agreement
-            )
+            work = f"The vortex to an error of {goal:.1e}, our {cells}^2, one core"
+            yield Result(work, ours, peers, 3, agreement)
+            ours, error = with_paceline(load_case(case, precision="float32"))
+            agreement = Agreement("error differs from float64's by", abs(error / goal - 1), CLOSE)
+            yield Result(f"{work}, in float32", ours, peers, 3, agreement)

@@ -127,7 +127,7 @@ class WindowJobs:
 
     def share(self, windows: Windows) -> None:
         cluster, name = self._cluster, uuid.uuid4().hex
-        self._windows = _in_this_process[name] = windows
+        self._windows = _in_this_process[name] = windows  # which lasts as long as this reference
         # As a task, not by scatter: the scheduler keeps it, so losing every worker loses nothing.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
