@@ -163,7 +163,7 @@ def test_jobs_of_two_clients_are_served_in_order(client, gate):
 
 def test_tasks_submitted_singly_join_one_job(client, gate):
     futures = []
-    for cost in (500, 600, 900, 700):
+    for cost in (5e5, 6e5, 9e5, 7e5):  # so long that no pause gets the next task handed over in advance
         with dask.annotate(cost=cost):
             futures.append(client.submit(stamp, cost, workers=["cpu"]))
         wait_until(lambda: executing(client) == 1 and len(custody(client).tasks) == len(futures))
