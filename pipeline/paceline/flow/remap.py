@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from paceline.flow.grid import Axis
+from paceline.flow.schemes.finite_volume import PRIMITIVES, state_of
 from paceline.runtime.arrays import Array
 
 Axes = tuple[Axis, Axis]
@@ -19,10 +20,8 @@ def remap(frame: Array, old: Axes, new: Axes, gamma: float) -> Array:
     """
     for number, axis in enumerate(old, start=1):
         frame = frame.take(axis.wrapped(_indices(axis, WRAPPED)), number)
-    density, u, v, pressure = frame.astype(float)
-    means = np.stack(
-        [density, density * u, density * v, pressure / (gamma - 1) + density * (u * u + v * v) / 2]
-    )
+    means = np.stack(state_of(frame.astype(float), gamma)[PRIMITIVES:])
+    density = means[0]
     up, across = _rises(means, 1), _rises(means, 2)
     # Heat is concave in these quantities, so it is positive all over a cell if it is at the corners.
     least_mass, least_heat = LEAST_SHARE * density, LEAST_SHARE * _heat(means)

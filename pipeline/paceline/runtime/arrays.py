@@ -1,18 +1,20 @@
 """The array type, and array work spread over this machine's cores."""
 
+import math
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
 from dask.system import CPU_COUNT as CPU_COUNT
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from threadpoolctl import threadpool_limits
 
 Array = NDArray[Any]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+LINE_BYTES = 64  # of a cache line, and of the widest vector
 SLAB = 2**17
 
 
@@ -37,3 +39,10 @@ def in_slabs(function: Callable[[slice], Result], count: int) -> list[Result]:
 def resample(times: Array, columns: Array, new_times: Array) -> Array:
     """Straight lines between the rows of `columns`, which keep their first and last values beyond `times`."""
     return np.column_stack([np.interp(new_times, times, column) for column in np.asarray(columns).T])
+
+
+def aligned_full(shape: tuple[int, ...], value: float, dtype: DTypeLike) -> Array:
+    """As `np.full`, starting on a cache line: a load across two takes twice as long."""
+    size, itemsize = math.prod(shape), np.dtype(dtype).itemsize
+    room = np.full(size + LINE_BYTES // itemsize, value, dtype)
+    return room[-room.ctypes.data % LINE_BYTES // itemsize :][:size].reshape(shape)

@@ -12,7 +12,7 @@ import numpy as np
 
 from paceline.ecg.excitation.action_potential import voltage
 from paceline.ecg.potentials.windows import Windows, in_passes
-from paceline.runtime.arrays import Array
+from paceline.runtime.arrays import LINE_BYTES, Array, aligned_full
 from paceline.runtime.kernels import cpu_kernel, formula
 
 Four = tuple[float, float, float, float]
@@ -185,7 +185,5 @@ def _spread_alone(potentials: Array, terms: Array, spread: Array) -> None:
 
 
 def _aligned_rows(count: int, length: int) -> Array:
-    """Zeros, in rows of `length` or more that start on cache lines: a load across two takes twice as long."""
-    length += -length % 16
-    room = np.zeros(count * length + 16, np.float32)
-    return room[-room.ctypes.data % 64 // 4 :][: count * length].reshape(count, length)
+    """Zeros, in rows of `length` or more that each start on a cache line."""
+    return aligned_full((count, length + -length % (LINE_BYTES // 4)), 0, np.float32)

@@ -21,12 +21,11 @@ from paceline.flow.schemes.central import (
 from paceline.flow.schemes.cpu import compiled
 from paceline.flow.schemes.fields import Buffers, U, V, four_at, set_four
 from paceline.flow.schemes.sides import KIND, PERIODIC
-from paceline.runtime.arrays import Array
+from paceline.runtime.arrays import LINE_BYTES, Array, aligned_full
 from paceline.runtime.kernels import formula
 
 PASS_STEPS = 22
 STRIP_BYTES = 2600  # of one field's row, at most
-VECTOR_BYTES = 64
 LANES = 0  # a kernel's constant
 
 
@@ -36,10 +35,10 @@ def fill(buffers: Buffers) -> None:
 
 def run(buffers: Buffers, steps: int, taken: int) -> None:
     w, spare, _, _, sides, dt, constants = buffers
-    lanes, columns = VECTOR_BYTES // w.itemsize, w.shape[2] - 2
+    lanes, columns = LINE_BYTES // w.itemsize, w.shape[2] - 2
     strips = -(-columns * w.itemsize // STRIP_BYTES)
     vectors = (columns // strips + 2 * PASS_STEPS) // lanes + 4 | 1  # odd, or rows would evict each other
-    even, odd = _aligned((2, 4, 3 * (PASS_STEPS // 2 + 1) | 1, vectors * lanes), w.dtype)
+    even, odd = aligned_full((2, 4, 3 * (PASS_STEPS // 2 + 1) | 1, vectors * lanes), 1, w.dtype)
     kernel = compiled(_take_steps, w, fuse=True, LANES=lanes)
     for first in range(0, steps, PASS_STEPS):
         kernel(
@@ -49,12 +48,6 @@ def run(buffers: Buffers, steps: int, taken: int) -> None:
     if w is not buffers.w:
         spare[...] = w
     fill(buffers)
-
-
-def _aligned(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
-    size = int(np.prod(shape))
-    room = np.ones(size + VECTOR_BYTES // dtype.itemsize, dtype)
-    return room[-room.ctypes.data % VECTOR_BYTES // dtype.itemsize :][:size].reshape(shape)
 
 
 def _fill_nodes(w: Array, sides: Array) -> None:
